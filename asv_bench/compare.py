@@ -18,38 +18,48 @@ from benchmarks.common import OURS, Comparison
 from joblib.externals.loky import get_reusable_executor
 
 
-def comparisons():
+def subclasses(base):
     for info in pkgutil.iter_modules(benchmarks.__path__):
         module = importlib.import_module(f"benchmarks.{info.name}")
         for _, kind in inspect.getmembers(module, inspect.isclass):
             own = kind.__module__ == module.__name__ and not inspect.isabstract(kind)
-            if own and issubclass(kind, Comparison):
+            if own and issubclass(kind, base):
                 yield kind
 
 
+def best_time(call, seconds):
+    """(best time of the runs that fit in `seconds`, the last result)."""
+    best, began = float("inf"), time.perf_counter()
+    while True:
+        start = time.perf_counter()
+        result = call()
+        end = time.perf_counter()
+        best = min(best, end - start)
+        if end - began >= seconds:
+            return best, result
+
+
 def measure(kind, name, library, seconds):
-    """(best time of the runs that fit in `seconds`, quality), or None if it cannot run."""
+    """(time, quality), or None if it cannot run."""
     benchmark = kind()
     try:
         benchmark.setup(name, library)
     except NotImplementedError:
         return None
-    times = []
-    while not times or sum(times) < seconds:
-        start = time.perf_counter()
-        result = benchmark.call()
-        times.append(time.perf_counter() - start)
+    taken, result = best_time(benchmark.call, seconds)
     quality = float(benchmark.quality(benchmark.data, result))
     benchmark.teardown(name, library)
     get_reusable_executor().shutdown(kill_workers=True)  # or a rival's idle workers hold the exit
-    return min(times), quality
+    return taken, quality
 
 
 def process_context():
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["sklearn.cluster", "sklearn.mixture", "sklearn.datasets"])
+    context.set_forkserver_preload(
+        ["pandas", "sklearn.cluster", "sklearn.mixture", "sklearn.datasets"]
+    )
     return context
 
 
@@ -81,7 +91,7 @@ def main():
     args = parser.parse_args()
     print("| job | our seconds | fastest rival | its seconds | ratio | our quality | its quality |")
     print("|---" * 7 + "|")
-    for kind in comparisons():
+    for kind in subclasses(Comparison):
         for name in kind.inputs:
             if any(fnmatch.fnmatch(f"{kind.__name__}/{name}", p) for p in args.patterns):
                 print(row(kind, name, args.seconds), flush=True)

@@ -10,6 +10,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.preprocessing import normalize
 
 from .common import OURS, Comparison, blobs, embeddings, noise
+from .corners import Sweep
 
 MODULES = {OURS: "fastcluster_vn", "scikit-learn": "sklearn.cluster", "oneDAL": "sklearnex.cluster"}
 
@@ -125,6 +126,22 @@ class KMeansPredict(Comparison):
 
     def quality(self, data, labels):
         return labels.mean()
+
+
+class KMeansSweep(Sweep):
+    calls = ("fit", "predict", "one-row predict", "transform")
+    libraries = tuple(MODULES)
+
+    def model(self, corner, library):
+        return estimator(library)(corner.n_clusters, random_state=0)
+
+
+class MiniBatchKMeansSweep(Sweep):
+    calls = ("fit", "partial_fit")
+    libraries = MiniBatch.libraries
+
+    def model(self, corner, library):
+        return estimator(library, "MiniBatchKMeans")(corner.n_clusters, random_state=0)
 
 
 class Metrics:
