@@ -1,20 +1,22 @@
 """An estimator is fitted or not: a fit either succeeds or leaves it as it was."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from sklearn.utils.validation import check_is_fitted
 
 
-@contextmanager
-def keeping_state(estimator: object) -> Iterator[None]:
+class keeping_state:
     """Put the estimator's attributes back on any error. Arrays changed in place are not undone."""
-    before = vars(estimator).copy()
-    try:
-        yield
-    except BaseException:
-        estimator.__dict__ = before
-        raise
+
+    __slots__ = ("_before", "_estimator")
+
+    def __init__(self, estimator: object) -> None:
+        self._estimator, self._before = estimator, estimator.__dict__.copy()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if kind is not None:
+            self._estimator.__dict__ = self._before
 
 
 def check_fitted(estimator: object, attribute: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse as sp
 
 from .._core.checks import check_real
-from .._core.inputs import FLOATS, as_rows, checked_ranges
+from .._core.inputs import FLOATS, as_rows, check_values, checked_ranges
 from .._core.parallel import Run
 from .embedding import on_sphere, unit_rows, unit_sparse_rows
 from .gower import Gower
@@ -50,9 +50,9 @@ class Metric:
 
         Aliases are resolved, and Minkowski's p of 1, 2 or infinity gives the metric's own name.
         """
-        if not isinstance(metric_params, Mapping | None):
+        if metric_params is not None and not isinstance(metric_params, (dict, Mapping)):
             raise ValueError(f"metric_params must be a dict or None, got {metric_params!r}.")
-        params = dict(metric_params or {})
+        params = dict(metric_params) if metric_params else {}
         p = 2.0 if p is None else check_real("p", p, 1, math.inf, "[]")
         if callable(metric) and "callable" in allowed:
             return cls("callable", params=params, function=metric)
@@ -60,7 +60,7 @@ class Metric:
         if name not in allowed or name == "callable":
             choices = ", ".join("a callable" if n == "callable" else repr(n) for n in allowed)
             raise ValueError(f"metric must be one of {choices}, got {metric!r}.")
-        if unknown := params.keys() - _PARAMETERS.get(name, ()):
+        if params and (unknown := params.keys() - _PARAMETERS.get(name, ())):
             raise ValueError(
                 f"metric_params has {', '.join(sorted(map(repr, unknown)))}, but metric={name!r} "
                 f"takes {', '.join(map(repr, _PARAMETERS.get(name, ()))) or 'none'}."
@@ -88,10 +88,18 @@ class Metric:
         return run if self.function is None else Run(1, verbose)
 
     def read(
-        self, X: Any, run: Run, estimator: Any = None, *, reset: bool = True, **more: Any
+        self,
+        X: Any,
+        run: Run,
+        estimator: Any = None,
+        *,
+        reset: bool = True,
+        sparse: bool = False,
+        min_rows: int = 1,
     ) -> Points:
         """`check`, then `points`: what `fit` (with `reset`) and `predict` start with."""
-        return self.points(self.check(X, run, estimator, reset=reset, **more), run)
+        rows = self.check(X, run, estimator, reset=reset, sparse=sparse, min_rows=min_rows)
+        return self.points(rows, run)
 
     def check(
         self,
@@ -108,7 +116,7 @@ class Metric:
 
         With `reset`, these are the rows to fit, and the metric and `estimator` learn from them.
         """
-        if self.name in ALWAYS_DENSE and sp.issparse(X):
+        if self.name in ALWAYS_DENSE and is_sparse(X):
             raise TypeError(f"metric={self.name!r} needs dense rows, but {name} is sparse.")
         if self.name == "gower":
             if reset:
@@ -123,18 +131,19 @@ class Metric:
             if reset:
                 self.symmetric = symmetric
             return X
-        lows, highs = checked_ranges(X, run, fitting=reset, name=name)
         if reset:
-            self.sparse = sp.issparse(X)
+            self.sparse = not isinstance(X, np.ndarray)
         if self.name in ON_SPHERE:
-            self._check_places(lows, highs, name)
+            self._check_places(*checked_ranges(X, run, fitting=reset, name=name), name)
         elif self.name == "minkowski" and X.size:
-            self._check_powers(lows, highs, reset, name)
+            self._check_powers(*checked_ranges(X, run, fitting=reset, name=name), reset, name)
+        else:
+            check_values(X, run, reset, name)
         return X
 
     def learn_together(self, X: Any, Y: Any) -> None:
         """In place of a fit, for two tables of equal standing; `check` each without `reset`."""
-        self.sparse = sp.issparse(X) or sp.issparse(Y)
+        self.sparse = is_sparse(X) or is_sparse(Y)
         if self.name == "gower" and not self.sparse:
             self.gower = Gower.of(X, **self.params)
             self.gower.widen(Y)
@@ -159,7 +168,7 @@ class Metric:
         """
         if self.name == "precomputed":
             return rows
-        if self.sparse != sp.issparse(rows):
+        if self.sparse == isinstance(rows, np.ndarray):
             rows = sp.csr_array(rows, dtype=np.float64) if self.sparse else rows.toarray()
         if self.name in ON_SPHERE:
             return on_sphere(rows, ON_SPHERE[self.name], run)
@@ -168,7 +177,7 @@ class Metric:
             return unit_sparse_rows(rows) if self.sparse else unit_rows(rows, centred, run)
         if self.name == "jaccard":
             return (rows != 0).astype(np.float64) if self.sparse else _flags(rows)
-        if self.function is None and self.params.get("w") is not None:
+        if self.params and self.function is None and self.params.get("w") is not None:
             factors = self._column_factors(rows.shape[1])
             rows = rows.multiply(factors).tocsr() if self.sparse else rows * factors
         if self.sparse:
@@ -222,6 +231,11 @@ class Metric:
                 f"The scale of {name} is too extreme for p={self.p:g}: {spread:.3g} to that power "
                 "leaves float64's range. Rescale it, or use metric='chebyshev'."
             )
+
+
+def is_sparse(X: Any) -> bool:
+    """SciPy's test takes several times as long on an array."""
+    return type(X) is not np.ndarray and sp.issparse(X)
 
 
 def _flags(rows: np.ndarray) -> np.ndarray:
