@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-_ALWAYS_FITS = 1 << 25  # not worth asking the system about
+ALWAYS_FITS = 1 << 25  # not worth asking the system about
 
 
 def available_memory() -> int:
@@ -19,7 +19,7 @@ def available_memory() -> int:
 
 def require_memory(n_bytes: float, what: str, advice: str) -> None:
     """Raise MemoryError, with the size and `advice`, if `what` needs more than there is."""
-    if n_bytes > _ALWAYS_FITS and n_bytes > (available := available_memory()):
+    if n_bytes > ALWAYS_FITS and n_bytes > (available := available_memory()):
         raise MemoryError(
             f"{what} needs {n_bytes / 1e9:,.1f} GB, but {available / 1e9:,.1f} GB is available. "
             f"{advice}"

@@ -1,150 +1,302 @@
 """Every distance between two sets of points, in any metric: kept, or only the least of each row."""
 
 from libc.math cimport INFINITY
+from libc.string cimport memset
 
 from fastcluster_vn._core.arrays cimport Arena, address
 from fastcluster_vn._core.parallel cimport Run, parallel_for
-from fastcluster_vn._core.types cimport index_t, round_up
+from fastcluster_vn._core.types cimport ceil_div, index_t, round_up
 from fastcluster_vn._search.points cimport (
     CALLABLE,
     DENSE,
+    MATRIX,
     SPARSE,
     Packed,
     Panel,
     Points,
     PointSet,
     distance_tile,
+    put_point,
     reduced_tile,
 )
-from fastcluster_vn._simd.distances cimport finish_all
+from fastcluster_vn._simd.distances cimport SQUARES, STRIP, finish_all
+from fastcluster_vn._simd.products cimport (
+    MOST_ROWS,
+    Centred,
+    choose_origin,
+    fill_strips,
+    product_tile,
+    strip_size,
+)
 from fastcluster_vn._simd.tiles cimport Tile, lower_least, store_row, store_transposed
-
-from math import prod
 
 import numpy as np
 
-from fastcluster_vn._core.memory import require_memory
+from fastcluster_vn._core.memory import ALWAYS_FITS, require_memory
 
 cdef enum:
     TILE = 17408  # distances that a thread holds at a time
+    WIDTH = 256  # of a dense tile
+    IN_CACHE = 32768  # packed values that stay in the second-level cache
+    FEW = 32  # points, against which it does not pay to keep many others packed
+    WIDE = 64  # columns, from which products pay
 
 cdef enum Shape:
     FULL
+    FLIPPED  # from each of `b` to each of `a`
     MIRRORED  # the upper triangle is computed, and copied to the lower
     CONDENSED
 
 
 cdef struct Job:
     const PointSet* a
-    const Packed* b
+    const PointSet* b
+    const Packed* panel  # all of `b`, for exact tiles
+    double* strips  # all of `b`, for products
+    double* origin
     index_t width  # of a tile
     index_t step  # between its rows: never a power of two, which would thrash the cache
-    double* tiles
+    double* scratch  # for each thread, a tile and then the points that it packs itself
+    index_t tile_size
+    index_t scratch_size
     Shape shape
     bint single  # `out` is float32
     void* out
     index_t* nearest
 
 
-cdef index_t plan(Job* job, Points a, Panel panel, Arena arena, Run run) except -1:
-    """Fill in the tiles' shape and memory; returns the rows in a block."""
-    cdef index_t count = max(len(panel), 1)
-    job.a, job.b = &a.view, &panel.view
-    job.width = min(count, 2048 if a.view.storage == SPARSE else 256)
-    job.step = round_up(job.width, 8) | 8
-    job.tiles = <double*>arena.empty(run.n_threads * TILE, sizeof(double))
-    cdef index_t height = min(TILE // job.step, <index_t>(2e7 / (count * a.view.cost)), 256)
-    return height - height % 8 if height >= 8 else 8 if a.view.storage == DENSE else 1
+cdef int reserve(
+    Job* job, index_t height, index_t width, index_t n_packed, Arena arena, Run run
+) except -1:
+    job.width, job.step = width, round_up(width, 8) | 8
+    job.tile_size = height * job.step
+    job.scratch_size = job.tile_size + round_up(n_packed, 8) + 16
+    job.scratch = <double*>arena.empty(run.n_threads * job.scratch_size, sizeof(double))
+    return 0
+
+
+cdef index_t plan(Job* job, Points b, Arena arena, Run run) except -1:
+    """Pack `b` and fill in the tiles' shape and memory; returns the rows in a block."""
+    cdef Panel panel = Panel(b)
+    arena.arrays.append(panel)
+    job.panel = &panel.view
+    cdef index_t count = max(job.b.n_samples, 1)
+    cdef index_t width = min(count, 2048 if job.a.storage == SPARSE else WIDTH)
+    cdef index_t height = min(
+        TILE // (round_up(width, 8) | 8), <index_t>(2e7 / (count * job.a.cost)), 256
+    )
+    height = height - height % 8 if height >= 8 else 8 if job.a.storage == DENSE else 1
+    if job.a.storage == CALLABLE:
+        height = 1  # so that no pair is asked for twice
+    reserve(job, min(height, job.a.n_samples), width, 0, arena, run)
+    return height
 
 
 cdef inline char* item(const Job* job, index_t at) noexcept nogil:
     return <char*>job.out + at * (sizeof(float) if job.single else sizeof(double))
 
 
-cdef int matrix_block(void* shared, index_t start, index_t stop, int thread) except -1 nogil:
-    cdef const Job* job = <const Job*>shared
-    cdef Tile part
-    cdef index_t i, at, first, right, n = job.b.n_samples, step = job.step
-    cdef index_t left = 0 if job.shape == FULL else start
-    cdef double* tile = job.tiles + thread * TILE
-    while left < n:
-        right = min(left + job.width, n)
-        if job.shape == FULL and not job.single:
-            distance_tile(
-                job.a, NULL, start, stop - start, job.b, left, right,
-                <double*>job.out + start * n + left, n,
-            )
-            left = right
-            continue
-        distance_tile(job.a, NULL, start, stop - start, job.b, left, right, tile, step)
-        for i in range(start, stop):
-            first, at = left, i * n
-            if job.shape == CONDENSED:
-                first, at = max(left, i + 1), i * (2 * n - i - 1) // 2 - i - 1
-            store_row(
-                tile + (i - start) * step + first - left, right - first, item(job, at + first),
-                job.single,
-            )
-        if job.shape == MIRRORED:
-            first = max(left, stop)
-            part = Tile(tile + first - left, step, stop - start, right - first)
-            store_transposed(&part, item(job, first * n + start), n, job.single)
-        left = right
+cdef void store(const Job* job, Tile tile, index_t top, index_t left) noexcept nogil:
+    """Write a tile whose corner is the pair (top, left)."""
+    cdef index_t i, at, skipped = 0, n = job.b.n_samples
+    if job.shape == FLIPPED:
+        n = job.a.n_samples
+        store_transposed(&tile, item(job, left * n + top), n, job.single)
+        return
+    for i in range(top, top + tile.n_rows):
+        at = i * n + left
+        if job.shape == CONDENSED:
+            skipped = max(0, i + 1 - left)
+            at += skipped - (i + 1) * (i + 2) // 2
+        store_row(
+            tile.values + (i - top) * tile.step + skipped, tile.n_columns - skipped, item(job, at),
+            job.single,
+        )
+    if job.shape == MIRRORED:
+        skipped = max(0, top + tile.n_rows - left)
+        tile.values += skipped
+        tile.n_columns -= skipped
+        store_transposed(&tile, item(job, (left + skipped) * n + top), n, job.single)
+
+
+cdef int exact_part(
+    const Job* job, const Packed* panel, index_t slot, index_t top, index_t left, Tile tile
+) except -1 nogil:
+    """Compute and write a tile. Point `left` of `b` is in `slot` of the panel."""
+    cdef index_t n = job.b.n_samples
+    cdef bint direct = job.shape == FULL and not job.single
+    distance_tile(
+        job.a, NULL, top, tile.n_rows, panel, slot, slot + tile.n_columns,
+        <double*>job.out + top * n + left if direct else <double*>tile.values,
+        n if direct else tile.step,
+    )
+    if not direct:
+        store(job, tile, top, left)
     return 0
 
 
-cdef object filled(Points a, Points b, Shape shape, tuple size, dtype, str advice, Run run):
-    dtype = np.dtype(dtype)
-    require_memory(
-        prod(size) * dtype.itemsize,
-        f"A matrix of distances between {len(a):,} and {len(b):,} rows",
-        advice,
-    )
-    out = np.empty(size, dtype)
-    cdef Arena arena = Arena()
-    cdef Panel panel = Panel(b)
-    cdef Job job
-    cdef index_t height = plan(&job, a, panel, arena, run)
-    if a.view.storage == CALLABLE:
-        height = 1  # so that no pair is asked for twice
-    job.shape, job.single, job.out = shape, dtype == np.float32, address(out)
+cdef int rows_block(void* shared, index_t start, index_t stop, int thread) except -1 nogil:
+    cdef const Job* job = <const Job*>shared
+    cdef index_t n = job.b.n_samples, left = 0 if job.shape == FULL else start
+    cdef double* values = job.scratch + thread * job.scratch_size
+    while left < n:
+        exact_part(
+            job, job.panel, left, start, left,
+            Tile(values, job.step, stop - start, min(job.width, n - left)),
+        )
+        left += job.width
+    return 0
+
+
+cdef int by_rows(Job* job, Points b, Arena arena, Run run) except -1:
+    cdef index_t height = plan(job, b, arena, run)
+    with nogil:
+        parallel_for(run, rows_block, job, job.a.n_samples, height, job.b.n_samples * job.a.cost)
+    return 0
+
+
+cdef int columns_block(void* shared, index_t start, index_t stop, int thread) except -1 nogil:
+    cdef const Job* job = <const Job*>shared
+    cdef double* values = job.scratch + thread * job.scratch_size
+    cdef index_t ids[WIDTH]
+    cdef Packed panel
+    cdef index_t left, slot, count
+    panel.points, panel.ids, panel.strips = job.b, ids, values + job.tile_size
+    for left from start <= left < stop by job.width:
+        panel.n_samples = count = min(job.width, stop - left)
+        for slot in range(round_up(count, STRIP)):
+            put_point(&panel, slot, left + min(slot, count - 1))
+        exact_part(job, &panel, 0, 0, left, Tile(values, job.step, job.a.n_samples, count))
+    return 0
+
+
+cdef int by_columns(Job* job, Arena arena, Run run) except -1:
+    """A few dense points against many, which are packed as they come and stay in the cache."""
+    cdef index_t d = job.b.rows.n_features
+    cdef index_t width = min(round_up(ceil_div(2048, d), STRIP), WIDTH)
+    reserve(job, job.a.n_samples, width, width * d, arena, run)
     with nogil:
         parallel_for(
-            run, matrix_block, &job, job.a.n_samples, height, job.b.n_samples * (1 + job.a.cost)
+            run, columns_block, job, job.b.n_samples, 8 * width, (4 + job.a.n_samples) * job.a.cost
         )
+    return 0
+
+
+cdef inline Centred part_of_b(const Job* job, index_t start, index_t stop) noexcept nogil:
+    cdef index_t at = start // STRIP * strip_size(job.b.rows.n_features)
+    return Centred(&job.b.rows, start, stop - start, job.strips + at)
+
+
+cdef int centre_block(void* shared, index_t start, index_t stop, int thread) except -1 nogil:
+    cdef const Job* job = <const Job*>shared
+    cdef Centred points = part_of_b(job, start, stop)
+    fill_strips(&points, job.origin)
+    return 0
+
+
+cdef int products_block(void* shared, index_t start, index_t stop, int thread) except -1 nogil:
+    cdef const Job* job = <const Job*>shared
+    cdef double* values = job.scratch + thread * job.scratch_size
+    cdef index_t left, first = 0, n = job.b.n_samples
+    cdef Centred these = Centred(&job.a.rows, start, stop - start, values + job.tile_size), those
+    if job.shape == MIRRORED:
+        these, first = part_of_b(job, start, stop), start
+    else:
+        fill_strips(&these, job.origin)
+    for left from first <= left < n by job.width:
+        those = part_of_b(job, left, min(left + job.width, n))
+        product_tile(&job.a.formula, &these, &those, values, job.step)
+        store(job, Tile(values, job.step, these.count, those.count), start, left)
+    return 0
+
+
+cdef int by_products(Job* job, Arena arena, Run run) except -1:
+    cdef index_t n = job.b.n_samples, d = job.b.rows.n_features, size = strip_size(d)
+    cdef index_t n_strips = min(IN_CACHE // size, ceil_div(job.a.n_samples, 4 * STRIP))
+    cdef index_t height = min(STRIP * max(n_strips, 2), MOST_ROWS)
+    reserve(job, height, min(n, WIDTH), height // STRIP * size, arena, run)
+    job.strips = <double*>arena.empty(ceil_div(n, STRIP) * size, sizeof(double))
+    job.origin = <double*>arena.empty(d, sizeof(double))
+    with nogil:
+        choose_origin(&job.b.rows, job.origin)
+        parallel_for(run, centre_block, job, n, 4 * STRIP, 0.5 * d)
+        parallel_for(run, products_block, job, job.a.n_samples, height, 0.5 * n * job.a.cost)
+    return 0
+
+
+cdef object new_matrix(Job* job, Points a, Points b, Shape shape, dtype, str advice):
+    job.a, job.b, job.shape = &a.view, &b.view, shape
+    cdef object n = job.a.n_samples, m = job.b.n_samples
+    count = n * (n - 1) // 2 if shape == CONDENSED else n * m
+    job.single = dtype is not np.float64 and np.dtype(dtype) == np.float32
+    n_bytes = count * (4 if job.single else 8)
+    if n_bytes > ALWAYS_FITS:
+        require_memory(n_bytes, f"A matrix of distances between {n:,} and {m:,} rows", advice)
+    out = np.empty(count if shape == CONDENSED else (n, m), dtype)
+    job.out = address(out)
     return out
 
 
-def distance_matrix(Points a not None, Points b, Run run not None, dtype=np.float64, advice=""):
+cdef void flip(Job* job) noexcept:
+    job.a, job.b, job.shape = job.b, job.a, FLIPPED
+
+
+def distance_matrix(
+    Points a not None, Points b, Run run not None, dtype=np.float64, advice="", bint exact=True
+):
     """From each of `a` to each of `b`, or of `a` itself for None, in float64 or float32.
 
-    `advice` ends the MemoryError for a matrix that would not fit.
+    `advice` ends the MemoryError for a matrix that would not fit. Without `exact`, sums of squares
+    of wide rows need not have the bits that searches see (`_simd/products.pyx`).
     """
-    if b is not None:
-        return filled(a, b, FULL, (len(a), len(b)), dtype, advice, run)
+    cdef Job job
+    cdef Arena arena = Arena()
+    cdef Points others = a if b is None else b
+    cdef bint dense = a.view.storage == DENSE
+    cdef index_t i, n = a.view.n_samples, m = others.view.n_samples
+    cdef bint products = (
+        not exact and dense and a.view.formula.term == SQUARES
+        and a.view.rows.n_features >= WIDE and min(n, m) > FEW
+    )
     # With few columns, computing a distance again is faster than copying it across the diagonal.
-    cdef bint mirrored = a.view.cost > 2 and a.metric.name != "precomputed"
-    out = filled(a, a, MIRRORED if mirrored else FULL, (len(a), len(a)), dtype, advice, run)
-    np.fill_diagonal(out, 0)
+    cdef bint mirrored = b is None and a.view.cost > 2 and a.view.storage != MATRIX
+    out = new_matrix(&job, a, others, MIRRORED if mirrored else FULL, dtype, advice)
+    if products:
+        if m > 2 * n:
+            flip(&job)
+        by_products(&job, arena, run)
+    elif dense and 0 < n <= FEW and m > WIDTH:
+        by_columns(&job, arena, run)
+    elif dense and 0 < m <= STRIP // 2 and n > WIDTH:
+        flip(&job)
+        by_columns(&job, arena, run)
+    else:
+        by_rows(&job, others, arena, run)
+    if b is None:
+        for i in range(n):
+            memset(item(&job, i * (n + 1)), 0, sizeof(float) if job.single else sizeof(double))
     return out
 
 
-def condensed_matrix(Points a not None, Run run not None, dtype=np.float64, advice=""):
+def condensed_matrix(Points a not None, Run run not None):
     """The pairs i < j in the order of SciPy's `pdist`."""
-    return filled(a, a, CONDENSED, (len(a) * (len(a) - 1) // 2,), dtype, advice, run)
+    cdef Job job
+    out = new_matrix(&job, a, a, CONDENSED, np.float64, "")
+    by_rows(&job, a, Arena(), run)
+    return out
 
 
 cdef int nearest_block(void* shared, index_t start, index_t stop, int thread) except -1 nogil:
     cdef const Job* job = <const Job*>shared
     cdef index_t i, right, left = 0
-    cdef double* tile = job.tiles + thread * TILE
+    cdef double* tile = job.scratch + thread * job.scratch_size
     cdef double* out = <double*>job.out
     cdef Tile part
     for i in range(start, stop):
         job.nearest[i], out[i] = -1, INFINITY
     while left < job.b.n_samples:
         right = min(left + job.width, job.b.n_samples)
-        reduced_tile(job.a, NULL, start, stop - start, job.b, left, right, tile, job.step)
+        reduced_tile(job.a, NULL, start, stop - start, job.panel, left, right, tile, job.step)
         part = Tile(tile, job.step, stop - start, right - left)
         lower_least(&part, left, job.nearest + start, out + start)
         left = right
@@ -159,9 +311,9 @@ def nearest_of(Points a not None, Points b not None, Run run not None):
     """
     nearest, distances = np.empty(len(a), np.intp), np.empty(len(a))
     cdef Arena arena = Arena()
-    cdef Panel panel = Panel(b)
     cdef Job job
-    cdef index_t height = plan(&job, a, panel, arena, run)
+    job.a, job.b = &a.view, &b.view
+    cdef index_t height = plan(&job, b, arena, run)
     job.nearest, job.out = <index_t*>address(nearest), address(distances)
     with nogil:
         parallel_for(

@@ -39,6 +39,8 @@ cdef enum:
     ON_STACK = 2048  # float64 values
     IN_CACHE = 24576  # packed float64 values that stay in the second-level cache
 
+cdef object ndarray = np.ndarray
+
 EARTH_RADIUS = 6_371_008.8  # the mean radius, in metres
 FORMULAS = {
     "euclidean": (SQUARES, SQUARE_ROOT, 1),
@@ -70,22 +72,25 @@ cdef class Points:
     def __init__(self, metric, data, ids=None):
         self.metric, self.data, self.ids, self.arena = metric, data, ids, Arena()
         cdef PointSet* view = &self.view
-        cdef bint dense = isinstance(data, np.ndarray)
+        cdef bint dense = isinstance(data, ndarray)
         view.owner = <PyObject*>self
-        view.n_samples = data.shape[0] if ids is None else len(ids)
-        view.ids = <const index_t*>address(ids)
-        self.read_formula()
         if dense:
             view.rows = rows_of(data)
+            view.n_samples, view.formula.n_features = view.rows.n_samples, view.rows.n_features
         else:
             view.sparse = sparse_rows_of(data, self.arena)
-        if metric.name == "precomputed":
+            view.n_samples, view.formula.n_features = data.shape
+        if ids is not None:
+            view.n_samples, view.ids = len(ids), <const index_t*>address(ids)
+        self.read_formula()
+        name = metric.name
+        if name == "precomputed":
             view.storage, view.cost = MATRIX if dense else GRAPH, 1
-        elif metric.name == "callable":
+        elif name == "callable":
             view.storage, view.cost = CALLABLE, 2000
         elif dense:
             view.storage = DENSE
-            view.cost = 0.5 + data.shape[1] * (2 if view.formula.term == POWERS else 0.1)
+            view.cost = 0.5 + view.rows.n_features * (2 if view.formula.term == POWERS else 0.1)
         else:
             view.storage, view.cost = SPARSE, 2 + 0.2 * data.nnz / max(view.n_samples, 1)
             view.sparse.sizes = row_sizes(&view.formula, &view.sparse, view.n_samples, self.arena)
@@ -93,7 +98,7 @@ cdef class Points:
     cdef int read_formula(self) except -1:
         cdef Formula* f = &self.view.formula
         f.term, f.finish, f.scale = FORMULAS[self.metric.name]
-        f.p, f.n_features = self.metric.p, self.data.shape[1]
+        f.p = self.metric.p
         if f.term == UNEQUAL:
             f.scale = f.n_features
         elif f.term == GOWER:
@@ -149,11 +154,18 @@ cdef class Panel:
 
     def __init__(self, Points points not None, indices=None):
         self.points, self.arena = points, Arena()
-        ids = np.arange(len(points)) if indices is None else np.array(indices, dtype=np.intp)
         cdef Packed* view = &self.view
+        cdef double* sizes
         cdef index_t slot
-        view.points, view.n_samples = &points.view, len(ids)
-        view.ids = <index_t*>self.arena.keep(ids)
+        view.points = &points.view
+        if indices is None:
+            view.n_samples = points.view.n_samples
+            view.ids = <index_t*>self.arena.empty(view.n_samples, sizeof(index_t))
+            for slot in range(view.n_samples):
+                view.ids[slot] = slot
+        else:
+            ids = np.array(indices, dtype=np.intp)
+            view.n_samples, view.ids = len(ids), <index_t*>self.arena.keep(ids)
         if points.view.storage == DENSE:
             view.strips = <double*>self.arena.zeros(
                 round_up(view.n_samples, STRIP) * points.view.rows.n_features, sizeof(double)
@@ -164,6 +176,9 @@ cdef class Panel:
         elif points.view.storage == SPARSE:
             chosen = points.data if indices is None else points.data[ids]
             view.by_column = sparse_rows_of(chosen.tocsc().T, self.arena)
+            view.by_column.sizes = sizes = <double*>self.arena.empty(view.n_samples, sizeof(double))
+            for slot in range(view.n_samples):
+                sizes[slot] = points.view.sparse.sizes[view.ids[slot]]
 
     def __len__(self):
         return self.view.n_samples

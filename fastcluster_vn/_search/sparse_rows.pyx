@@ -5,6 +5,7 @@ the pair is added again from its differences, in column order, as dense rows are
 """
 
 from libc.math cimport fabs
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from fastcluster_vn._simd.distances cimport ABSOLUTES, BITS, LARGEST, POWERS, SQUARES, power_of
@@ -12,6 +13,11 @@ from fastcluster_vn._simd.distances cimport ABSOLUTES, BITS, LARGEST, POWERS, SQ
 import numpy as np
 
 cdef double CANCELLED = 0.125  # of the rows' own sums: at most three bits are lost above it
+
+
+cdef union Number:
+    double value
+    int64_t bits
 
 
 cdef SparseRows sparse_rows_of(object X, Arena arena) except *:
@@ -44,11 +50,14 @@ cdef inline double saving(int kind, double p, double x, double y) noexcept nogil
 cdef const double* row_sizes(
     const Formula* f, const SparseRows* X, index_t n_samples, Arena arena
 ) except NULL:
-    cdef double* sizes = <double*>arena.zeros(n_samples, sizeof(double))
+    cdef double* sizes = <double*>arena.empty(n_samples, sizeof(double))
     cdef index_t i, at
+    cdef double size
     for i in range(n_samples):
+        size = 0
         for at in range(X.starts[i], X.starts[i + 1]):
-            sizes[i] += term(f.term, f.p, X.values[at])
+            size += term(f.term, f.p, X.values[at])
+        sizes[i] = size
     return sizes
 
 
@@ -112,23 +121,41 @@ cdef inline void add_savings(
     int kind, double p, const SparseRows* a, index_t i, const SparseRows* by_column, index_t start,
     index_t stop, double* out
 ) noexcept nogil:
-    cdef index_t s, t, end
+    cdef index_t s, t, end, column
     cdef double x
     cdef const int32_t* slots = by_column.columns
     cdef const double* values = by_column.values
     for s in range(a.starts[i], a.starts[i + 1]):
-        x = a.values[s]
-        t, end = first_from(by_column, a.columns[s], start), by_column.starts[a.columns[s] + 1]
-        while t < end and slots[t] < stop:
+        x, column = a.values[s], a.columns[s]
+        end = by_column.starts[column + 1]
+        if end > 0 and slots[end - 1] >= stop:
+            end = first_from(by_column, column, stop)
+        for t in range(first_from(by_column, column, start), end):
             out[slots[t] - start] += saving(kind, p, x, values[t])
-            t += 1
+
+
+cdef bint take_from_sizes(
+    double size, const double* sizes, index_t count, double* savings
+) noexcept nogil:
+    """Turn savings into sums, and say whether any cancelled. It has no branch, and vectorises."""
+    cdef Number margin
+    cdef int64_t signs = 0
+    cdef index_t j
+    for j in range(count):
+        savings[j] = (size + sizes[j]) - savings[j]
+        margin.value = savings[j] - CANCELLED * (size + sizes[j])
+        signs |= margin.bits
+    return signs < 0
 
 
 cdef void sparse_sweep(
     const Formula* f, const SparseRows* a, index_t i, const SparseRows* b, const index_t* ids,
     const SparseRows* by_column, index_t start, index_t stop, double* out
 ) noexcept nogil:
-    """Row `i` of `a` against rows `ids[start:stop]` of `b`; `by_column` is `b[ids]` transposed."""
+    """Row `i` of `a` against rows `ids[start:stop]` of `b`; `by_column` is `b[ids]` transposed.
+
+    Its `sizes` are those of `b[ids]`.
+    """
     cdef index_t slot
     if f.term == LARGEST or by_column.starts == NULL:
         for slot in range(start, stop):
@@ -141,5 +168,10 @@ cdef void sparse_sweep(
         add_savings(ABSOLUTES, 1, a, i, by_column, start, stop, out)
     else:
         add_savings(f.term, f.p, a, i, by_column, start, stop, out)
-    for slot in range(start, stop):
-        out[slot - start] = from_saving(f, a, i, b, ids[slot], out[slot - start])
+    if f.term == BITS:
+        for slot in range(start, stop):
+            out[slot - start] = from_saving(f, a, i, b, ids[slot], out[slot - start])
+    elif take_from_sizes(a.sizes[i], by_column.sizes + start, stop - start, out):
+        for slot in range(start, stop):
+            if out[slot - start] < CANCELLED * (a.sizes[i] + by_column.sizes[slot]):
+                out[slot - start] = from_differences(f, a, i, b, ids[slot])

@@ -31,6 +31,7 @@ cdef enum:  # cases beside those of Term
     CUBES = 100
     HALVES  # a power that needs no logarithm
     ROOTED  # SQUARES, whose square roots are taken while the next strip is summed
+    HALVED  # SQUARES, divided by 2
 
 
 cdef inline int case_of(const Formula* f) noexcept nogil:
@@ -60,7 +61,7 @@ cdef inline void add_term(
 ) noexcept nogil:
     cdef vd gap = x - y
     cdef vl counts
-    if case == SQUARES or case == ROOTED:
+    if case == SQUARES or case == ROOTED or case == HALVED:
         total[0] = total[0] + gap * gap
     elif case == ABSOLUTES:
         total[0] = total[0] + vd_abs(gap)
@@ -165,6 +166,8 @@ cdef inline void one_strip(
                 x = ratio(x, weights[r * width + v], f.scale)
             elif case == ROOTED:
                 x = vd_sqrt(x)
+            elif case == HALVED:
+                x = x * vd_splat(0.5)
             vd_store(out + r * out_step + v * D_LANES, x)
 
 
@@ -237,6 +240,9 @@ cdef void distance_rows(
     if f.finish == SQUARE_ROOT:
         sweep_rows(ROOTED, D_LANES, f, rows, n_rows, strips, start, stop, out, out_step)
         return
+    if f.term == SQUARES and f.finish == DIVIDE and f.scale == 2:
+        sweep_rows(HALVED, D_LANES, f, rows, n_rows, strips, start, stop, out, out_step)
+        return
     reduced_rows(f, rows, n_rows, strips, start, stop, out, out_step)
     for r in range(n_rows):
         finish_all(f, out + r * out_step, stop - start)
@@ -251,6 +257,8 @@ cdef vd root(vd x, double p) noexcept nogil:
 
 
 cdef inline vd finished(int finish, const Formula* f, vd x) noexcept nogil:
+    if finish == HALVED:
+        return x * vd_splat(0.5)
     if finish == DIVIDE:
         return x / vd_splat(f.scale)
     if finish == SQUARE_ROOT:
@@ -280,6 +288,8 @@ cdef void finish_all(const Formula* f, double* values, index_t count) noexcept n
         finish_each(SQUARE_ROOT, f, values, count)
     elif f.finish == ROOT:
         finish_each(ROOT, f, values, count)
+    elif f.finish == DIVIDE and f.scale == 2:
+        finish_each(HALVED, f, values, count)
     elif f.finish == DIVIDE:
         finish_each(DIVIDE, f, values, count)
     elif f.finish == ARC:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.inputs import as_rows
-from .._core.memory import available_memory
+from .._core.memory import ALWAYS_FITS, available_memory
 from .._core.parallel import Run
 from .._search.metric import Metric
 from .._search.points import Points
@@ -54,7 +54,7 @@ def is_cheap(points: Points) -> bool:
 
 def fits(n_bytes: float) -> bool:
     """Whether there is room to spare for a matrix that would only save time."""
-    return n_bytes < 1 << 25 or 2 * n_bytes < available_memory()
+    return n_bytes < ALWAYS_FITS or 2 * n_bytes < available_memory()
 
 
 def _rows_of_condensed(length: int) -> int:

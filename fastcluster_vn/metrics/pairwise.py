@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse as sp
 
 from .._core.columns import column_names, is_frame
-from .._search.metric import Metric
+from .._search.metric import Metric, is_sparse
 from .._search.pairwise import distance_matrix
+
+_SINGLE = np.dtype(np.float32)
+_ADVICE = "Pass fewer rows at a time, or dtype='float32'."
 
 
 def pairwise_distances(
@@ -22,9 +24,13 @@ def pairwise_distances(
 ) -> np.ndarray:
     """The distance from each row of X to each row of Y.
 
-    Distances are computed in float64 from differences, so close rows and rows far from the origin
-    lose no precision. Time is O(n_x * n_y * n_features). A result that would not fit in memory is
-    refused with MemoryError before it is allocated.
+    Distances are computed in float64, and close rows and rows far from the origin lose no
+    precision. Time is O(n_x * n_y * n_features). A result that would not fit in memory is refused
+    with MemoryError before it is allocated.
+
+    From 64 columns on, Euclidean, cosine and correlation distances come from products of centred
+    rows, and from differences wherever those would cancel. Their relative error is below 3e-13 (for
+    up to 2,000 columns; typically 1e-15), and Euclidean ones between whole numbers are exact.
 
     Parameters
     ----------
@@ -65,26 +71,26 @@ def pairwise_distances(
         metric_params["p"], p = p, None
     measure = Metric.of(metric, p, metric_params)
     Y = None if Y is X else Y
-    if is_frame(X) and is_frame(Y) and column_names(X) != column_names(Y):
+    are_frames = type(X) is not np.ndarray and is_frame(X) and is_frame(Y)
+    if are_frames and column_names(X) != column_names(Y):
         raise ValueError(f"X has the columns {column_names(X)}, but Y has {column_names(Y)}.")
-    with measure.run(n_jobs) as run:
-        if Y is None:
-            rows = others = measure.check(X, run, sparse=True)
-        else:
-            measure.learn_together(X, Y)
-            rows = measure.check(X, run, reset=False, sparse=True)
-            others = measure.check(Y, run, reset=False, sparse=True, name="Y")
-        if dtype is None:
-            dtype = np.float32 if rows.dtype == others.dtype == np.float32 else np.float64
-        if measure.name == "precomputed":
-            if sp.issparse(rows) or rows.shape[1] != others.shape[0]:
-                raise ValueError(
-                    f"metric='precomputed' needs a dense X with a column for each of Y's "
-                    f"{others.shape[0]} rows."
-                )
-            return rows.astype(dtype, copy=False)
-        if rows.shape[1] != others.shape[1]:
-            raise ValueError(f"X has {rows.shape[1]} features, but Y has {others.shape[1]}.")
-        targets = None if Y is None else measure.points(others, run)
-        advice = "Pass fewer rows at a time, or dtype='float32'."
-        return distance_matrix(measure.points(rows, run), targets, run, dtype, advice)
+    run = measure.run(n_jobs)
+    if Y is None:
+        rows = others = measure.check(X, run, sparse=True)
+    else:
+        measure.learn_together(X, Y)
+        rows = measure.check(X, run, reset=False, sparse=True)
+        others = measure.check(Y, run, reset=False, sparse=True, name="Y")
+    if dtype is None:
+        dtype = np.float32 if rows.dtype == _SINGLE == others.dtype else np.float64
+    if measure.name == "precomputed":
+        if is_sparse(rows) or rows.shape[1] != others.shape[0]:
+            raise ValueError(
+                f"metric='precomputed' needs a dense X with a column for each of Y's "
+                f"{others.shape[0]} rows."
+            )
+        return rows.astype(dtype, copy=False)
+    if rows.shape[1] != others.shape[1]:
+        raise ValueError(f"X has {rows.shape[1]} features, but Y has {others.shape[1]}.")
+    targets = None if Y is None else measure.points(others, run)
+    return distance_matrix(measure.points(rows, run), targets, run, dtype, _ADVICE, False)

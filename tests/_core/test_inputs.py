@@ -85,3 +85,15 @@ def test_parameters():
 def test_memory_guard():
     with pytest.raises(MemoryError, match=r"A matrix needs 1,000,000\.0 GB.*Use CLARA"):
         require_memory(1e15, "A matrix", "Use CLARA.")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda X: X[:, ::-1]])
+@pytest.mark.parametrize("value", [np.nan, -np.nan, np.inf, -np.inf])
+def test_one_bad_value_is_found_in_any_block(dtype, layout, value):
+    for row in (0, 20_001, 49_999):
+        X = np.random.default_rng(0).standard_normal((50_000, 3)).astype(dtype)
+        check_rows(layout(X), Run(2), in_place=True)
+        X[row, 1] = value
+        with pytest.raises(ValueError, match=f"row {row}, column 1"):
+            check_rows(layout(X), Run(2), in_place=True)

@@ -48,7 +48,6 @@ def test_matrices_of_many_tiles_hold_the_exact_sums(n_features):
         D = expected.astype(dtype)
         assert_array_equal(distance_matrix(points, None, RUN, dtype), D)
         assert_array_equal(distance_matrix(points.take(range(70)), points, RUN, dtype), D[:70])
-        assert_array_equal(condensed_matrix(points, RUN, dtype), squareform(D))
 
 
 @pytest.mark.kernel
@@ -231,4 +230,4 @@ def test_bad_data_is_named(X, name, p, cause):
 
 def test_a_matrix_too_large_is_refused_with_advice():
     with pytest.raises(MemoryError, match=r"3,000,000 rows.*Try less"):
-        condensed_matrix(read(np.zeros((3_000_000, 1))), RUN, advice="Try less.")
+        distance_matrix(read(np.zeros((3_000_000, 1))), None, RUN, advice="Try less.")

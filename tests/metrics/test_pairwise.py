@@ -153,3 +153,55 @@ def test_gower_on_flower_is_rs(data_dir):
     flower = flower.astype({f"V{i}": pd.CategoricalDtype(ordered=i > 4) for i in range(1, 7)})
     expected = np.loadtxt(data_dir / "r-cluster/flower_gower.csv", delimiter=",")
     assert_allclose(pairwise_distances(flower, metric="gower"), expected, rtol=1e-14)
+
+
+def wide_rows(n_samples, n_features, seed=0):
+    """Tight groups far from the origin and from each other, with twins and near twins."""
+    rng = np.random.default_rng(seed)
+    centers = 1e6 + 100 * np.random.default_rng(0).standard_normal((4, n_features))
+    spreads = rng.choice([0, 1e-7, 1, 30, 100], (n_samples, 1))
+    return centers[rng.integers(4, size=n_samples)] + spreads * rng.random((n_samples, n_features))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("shape", [(33, 33, 64), (70, 301, 67), (301, 70, 129), (41, 50, 700)])
+def test_products_of_wide_rows_keep_their_digits(shape, dtype):
+    X, Y = wide_rows(shape[0], shape[2]), wide_rows(shape[1], shape[2], seed=1).astype(dtype)
+    for metric in ("euclidean", "sqeuclidean"):
+        D = pairwise_distances(X, Y, metric)
+        assert_allclose(D, cdist(X, Y, metric), rtol=3e-13)
+        assert_array_equal(D, pairwise_distances(X, Y, metric, n_jobs=1))
+        assert_array_equal(pairwise_distances(X, Y, metric, dtype="float32"), D.astype("f4"))
+    D = pairwise_distances(Y, dtype=np.float64)
+    assert_allclose(D, cdist(Y, Y), rtol=3e-13)
+    assert_array_equal(D, D.T)
+    assert_array_equal(D, pairwise_distances(Y, Y.copy(), dtype=np.float64))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+def test_angles_of_wide_rows(metric):
+    X = wide_rows(90, 100) - 1e6
+    X[5] = 0
+    D = pairwise_distances(X, metric=metric)
+    one_by_one = [pairwise_distances(row[None], X, metric)[0] for row in X]
+    assert_allclose(D, one_by_one, rtol=3e-13)
+    assert_allclose(np.delete(D[5], 5), 1)
+
+
+@pytest.mark.kernel
+def test_products_of_whole_numbers_are_exact():
+    X = np.random.default_rng(0).integers(10**9, 10**9 + 256, (100, 200))
+    assert_array_equal(pairwise_distances(X), cdist(X, X))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("n_few", [1, 3, 20])
+@pytest.mark.parametrize(("metric", "p"), CASES)
+def test_a_few_rows_against_many(metric, p, n_few):
+    X = rows_for(metric, 2100)
+    D = pairwise_distances(X[:40], X, metric, p=p)[:n_few]
+    assert_array_equal(pairwise_distances(X[:n_few], X, metric, p=p), D)
+    flipped = pairwise_distances(X, X[:n_few], metric, p=p, dtype=np.float32)
+    assert_array_equal(flipped, D.T.astype(np.float32))
