@@ -18,7 +18,7 @@ from .._search.metric import Metric
 from .._search.nearest import center_search, heads_pay
 from .._search.nearest_base import CenterSearch
 from .._search.pairwise import distance_matrix
-from .lloyd import Lloyd
+from .lloyd import Lloyd, LloydInNorm
 from .seeding import INITS, Seeder
 from .space import Space
 
@@ -68,7 +68,7 @@ class CentroidClusterer(
         else:
             starts = [self._given_start(X, n_clusters, space, rng) for _ in range(n_starts)]
         search = search or center_search(rows, space.order, n_clusters, space.run)
-        return Lloyd(rows, weights, space, search), starts
+        return (Lloyd if space.order == 2 else LloydInNorm)(rows, weights, space, search), starts
 
     def _given_start(
         self, X: Any, n_clusters: int, space: Space, rng: np.random.Generator

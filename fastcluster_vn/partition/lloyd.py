@@ -74,6 +74,10 @@ class Iterations(ABC):
         """The weighted sum of the rows' squared distances."""
         return self.cost()
 
+    def column_sums(self) -> np.ndarray:
+        """Weighted, as one row."""
+        return self.sums.sums().sum(axis=0, keepdims=True)
+
     def best_centers(self) -> np.ndarray:
         """The centres that cost least for the present labels."""
         return self.space.project(self.sums.means(self.centers), self.centers)
@@ -113,7 +117,7 @@ class Iterations(ABC):
     def variance(self) -> float:
         """The columns' mean variance."""
         weight = self.sums.weights.sum()
-        mean = self.sums.sums().sum(axis=0, keepdims=True) / weight
+        mean = self.column_sums() / weight
         return self.sq_error_about(mean) / weight / mean.size
 
     def moved_little(self, tol: float) -> bool:
@@ -135,19 +139,18 @@ class Iterations(ABC):
 
 
 class Lloyd(Iterations):
-    """Over rows that are at hand, in the space's coordinates."""
+    """Over rows that are at hand, in the space's coordinates, for squared Euclidean costs."""
 
     def __init__(
         self, X: Any, sample_weight: np.ndarray | None, space: Space, search: CenterSearch
     ) -> None:
         self.X, self.sample_weight, self.space, self.search = X, sample_weight, space, search
-        self.sums = ClusterSums(X, sample_weight, search.n_centers, space.run)
+        self.sums = ClusterSums(self._summed(), sample_weight, search.n_centers, space.run)
         self.centers, self.moves = search.centers, search.moves
         self._costs: np.ndarray | None = None
-        if space.order != 2:
-            self._minimizers = Minimizers(
-                X, sample_weight, search.n_centers, space.order, space.run
-            )
+
+    def _summed(self) -> Any:
+        return self.X
 
     def assign(self, centers: np.ndarray, afresh: bool = False) -> int:
         self._costs = None
@@ -161,36 +164,18 @@ class Lloyd(Iterations):
     def cost(self) -> float:
         return weighted_sum(self.costs(), self.sample_weight)
 
-    def sq_cost(self) -> float:
-        return weighted_sum(self.costs() ** (2 / self.space.order), self.sample_weight)
-
     def inertia(self) -> float:
         return self.space.inertia(self.costs(), self.sample_weight)
 
     def labels(self) -> np.ndarray:
         return self.space.settle_ties(self.X, self.centers, self.search.labels.copy())
 
-    def best_centers(self) -> np.ndarray:
-        if self.space.order != 2:
-            return self._minimizers.centers(self.search.labels, self.centers)
-        return super().best_centers()
-
     def worths(self) -> tuple[np.ndarray, np.ndarray]:
         self.assign(self.centers, afresh=True)
         return errors_and_utilities(self.search, self.costs(), self.sample_weight)
 
     def splits(self, clusters: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        labels, weights = self.search.labels, self.sample_weight
-        gains, halves = split_clusters(self.search, self.costs(), weights, clusters)
-        if self.space.order == 2:
-            return gains, halves
-        # A split that saves a share of the squared error shrinks all distances by its root.
-        squares = sq_errors(self.X, self.centers, labels, self.space.run)
-        squares = np.bincount(
-            labels, squares if weights is None else squares * weights, len(errors)
-        )
-        left = np.clip(1 - gains / np.maximum(squares[clusters], 1e-300), 0, 1)
-        return errors[clusters] * (1 - left ** (self.space.order / 2)), halves
+        return split_clusters(self.search, self.costs(), self.sample_weight, clusters)
 
     def sq_error_about(self, point: np.ndarray) -> float:
         return weighted_sum(sq_errors(self.X, point, 0, self.space.run), self.sample_weight)
@@ -206,3 +191,37 @@ class Lloyd(Iterations):
 
     def rows_at(self, rows: Any) -> np.ndarray:
         return dense_rows(self.X, rows)
+
+
+class LloydInNorm(Lloyd):
+    """For the Manhattan and Minkowski costs, whose best centres are not means."""
+
+    def _summed(self) -> Any:
+        return np.broadcast_to(0.0, (self.X.shape[0], 1))  # only counts and weights are needed
+
+    @cached_property
+    def _minimizers(self) -> Minimizers:
+        space = self.space
+        return Minimizers(self.X, self.sample_weight, len(self.centers), space.order, space.run)
+
+    def best_centers(self) -> np.ndarray:
+        return self._minimizers.centers(self.search.labels, self.centers)
+
+    def column_sums(self) -> np.ndarray:
+        sums = ClusterSums(self.X, self.sample_weight, 1, self.space.run)
+        sums.update(np.zeros(self.X.shape[0], np.int32))
+        return sums.sums()
+
+    def sq_cost(self) -> float:
+        return weighted_sum(self.costs() ** (2 / self.space.order), self.sample_weight)
+
+    def splits(self, clusters: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        labels, weights = self.search.labels, self.sample_weight
+        gains, halves = super().splits(clusters, errors)
+        # A split that saves a share of the squared error shrinks all distances by its root.
+        squares = sq_errors(self.X, self.centers, labels, self.space.run)
+        squares = np.bincount(
+            labels, squares if weights is None else squares * weights, len(errors)
+        )
+        left = np.clip(1 - gains / np.maximum(squares[clusters], 1e-300), 0, 1)
+        return errors[clusters] * (1 - left ** (self.space.order / 2)), halves
