@@ -108,10 +108,11 @@ class Sweep(ABC):
     def setup(self, name, call, library):
         self.remaining = self.jobs(name, library)
         try:
-            for reached, self.call in self.remaining:
+            for reached, job in self.remaining:
                 if reached == call:
+                    self.call = job
                     return
-                self.call()
+                job()
         except ImportError as error:
             raise NotImplementedError(f"{library} is not installed") from error
         raise NotImplementedError(f"{library} has no {call}")
