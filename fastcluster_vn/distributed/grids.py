@@ -9,22 +9,25 @@ import numpy as np
 
 from .._core.parallel import Run
 from ..grid import clique, sting
+from ..grid._fences import fenced_corners
 from ..grid._pairs import count_units
 from ..grid._planes import bit_planes
 from ..grid.cells import Cells
+from ..grid.extent import Extent
 from ..grid.lattice import Lattice
 from ..grid.subspaces import Labeller
-from ..grid.units import interval_edges
 from .chunks import Chunk, Chunks, from_row, has_no_rows
 from .estimator import OnChunks
 from .parts import Parts
+from .sampling import take
 
 
 class STING(OnChunks, sting.STING):
     """`fastcluster_vn.STING` for Dask arrays and frames: exact, from each chunk's cells.
 
     It has the same parameters, attributes and queries; `labels_` is a lazy Dask array. `values` may
-    be a Dask array, frame or series, or a dict of columns, in any chunks. A fit is two passes.
+    be a Dask array, frame or series, or a dict of columns, in any chunks. A fit is two to five
+    passes.
 
     Examples
     --------
@@ -44,7 +47,7 @@ class STING(OnChunks, sting.STING):
             def count(lattice: Lattice) -> Cells:
                 return chunks.parts.map(_cells, lattice, *columns).merged(Cells.merged)
 
-            self._absorb(count, chunks.corners, names, first, run)
+            self._absorb(count, _extent(chunks), names, first, run)
         return self
 
 
@@ -68,16 +71,29 @@ class CLIQUE(OnChunks, clique.CLIQUE):
     def fit(self, X: Any, y: None = None) -> Self:
         """Find the clusters of X."""
         with self._fitting(X) as (chunks, run):
-            search, (lows, highs) = self._search(chunks.n_samples), chunks.corners
-            self.edges_ = edges = interval_edges(lows, highs, search.n_intervals)
+            search = self._search(chunks.n_samples)
+            varies = self._cut(_extent(chunks), search)
+            edges = self.edges_
 
             def count(units: np.ndarray) -> np.ndarray:
                 return chunks.parts.map(_count_units, edges, Parts.holding([units])).sum()
 
-            clusters = self._find_clusters(search, count, highs > lows, chunks.n_samples, run)
+            clusters = self._find_clusters(search, count, varies, chunks.n_samples, run)
             labeller = Parts.holding([Labeller(clusters)])
             self._store(clusters, chunks.parts.map(_used_clusters, edges, labeller).sum())
         return self
+
+
+def _extent(chunks: Chunks) -> Extent:
+    def fenced(fences: np.ndarray) -> np.ndarray:
+        corners = np.array(chunks.parts.map(_fenced_corners, fences).compute())
+        return np.array([corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)])
+
+    return Extent(chunks.corners, chunks.n_samples, lambda at: take(chunks, at).X, fenced)
+
+
+def _fenced_corners(chunk: Chunk, fences: np.ndarray) -> np.ndarray:
+    return fenced_corners(chunk.X, fences, chunk.run)
 
 
 def _aligned_values(values: Any, chunks: Chunks) -> tuple[list[Parts], list]:

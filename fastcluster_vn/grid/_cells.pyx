@@ -142,7 +142,7 @@ cdef int count_keys(void* data, index_t start, index_t stop, int thread) except 
 
 
 def count_cells(X, lattice, Run run):
-    """(keys, counts) of the occupied cells, sorted by key. The root must hold every row."""
+    """(keys, counts) of the occupied cells, sorted by key; rows outside the root have none."""
     cdef Job job
     describe(&job, X, lattice)
     cdef index_t n_samples = job.X.n_samples
@@ -163,6 +163,8 @@ def count_cells(X, lattice, Run run):
     if lattice.key_bits < 32:
         keys = keys.astype(np.int32)  # sorts in half the time
     keys.sort()
+    if n_samples and keys[0] < 0:
+        keys = keys[np.count_nonzero(keys < 0):]
     return merge_runs(keys.astype(np.int64, copy=False), None, None, 0)[:2]
 
 

@@ -29,7 +29,7 @@ class Cells:
 
     @classmethod
     def of(cls, X: np.ndarray, values: np.ndarray | None, lattice: Lattice, run: Run) -> "Cells":
-        """The bottom cells of a chunk of float rows, all of which lie in the lattice's root."""
+        """The bottom cells of those float rows that lie in the lattice's root."""
         keys, counts = count_cells(X, lattice, run)
         if values is None:
             return cls(keys, counts, np.empty((len(keys), 0, N_MOMENTS)))

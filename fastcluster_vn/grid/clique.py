@@ -1,7 +1,6 @@
 """CLIQUE: clusters in subspaces (Agrawal, Gehrke, Gunopulos and Raghavan 1998)."""
 
 import math
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +14,12 @@ from .._core.parallel import Run
 from .._core.state import check_fitted, keeping_state
 from ._pairs import count_units
 from ._planes import bit_planes
+from .extent import Extent
 from .rims import with_rims
 from .subspaces import Labeller, SubspaceCluster, connected_clusters
-from .units import Search, interval_edges
+from .units import Count, Search, interval_edges
+
+_OUTLYING = 0.01  # of the rows, at either end of a column; more may be a cluster
 
 
 class CLIQUE(ClusterMixin, BaseEstimator):
@@ -29,11 +31,13 @@ class CLIQUE(ClusterMixin, BaseEstimator):
     Parameters
     ----------
     n_intervals : int, optional
-        Intervals per column, from 2 to 255. By default 10, or fewer below 200 rows.
+        Intervals per column, from 2 to 255. By default 10, or fewer below 200 rows. Unless
+        `density` is given too, far outliers are left outside the intervals.
     density : float, optional
         A unit is dense if it holds more than this share of the rows. By default an interval is
-        dense if it holds clearly more than an even share, and a wider unit if each of its
-        intervals is significantly commoner among the rows in its other intervals than overall.
+        dense if it holds clearly more than an even share or is a peak of its own, and a wider
+        unit if each of its intervals is significantly commoner among the rows in its other
+        intervals than overall.
     mdl_pruning : bool, default=False
         In each pass, drop the subspaces that cover few rows, by minimal description length. This
         is faster and can lose clusters.
@@ -102,12 +106,11 @@ class CLIQUE(ClusterMixin, BaseEstimator):
         with keeping_state(self), Run(self.n_jobs, self.verbose) as run:
             X = as_rows(X, self, in_place=True)
             search = self._search(len(X))
-            lows, highs = checked_ranges(X, run)
-            self.edges_ = interval_edges(lows, highs, search.n_intervals)
+            varies = self._cut(Extent.of(X, checked_ranges(X, run), run), search)
             run.begin("Finding intervals")
             planes = bit_planes(X, self.edges_, run)
             clusters = self._find_clusters(
-                search, lambda units: count_units(planes, units, run), highs > lows, len(X), run
+                search, lambda units: count_units(planes, units, run), varies, len(X), run
             )
             run.begin("Labelling rows")
             self._label(clusters, planes, len(X), run)
@@ -134,17 +137,24 @@ class CLIQUE(ClusterMixin, BaseEstimator):
             check_int("max_candidates", self.max_candidates, 1, 2**30),
         )
 
+    def _cut(self, extent: Extent, search: Search) -> np.ndarray:
+        """Set `edges_`, and return whether each column varies."""
+        as_in_paper = self.n_intervals is not None and self.density is not None
+        lows, highs = extent.corners if as_in_paper else extent.bulk(_OUTLYING)
+        self.edges_ = interval_edges(lows, highs, search.n_intervals)
+        return highs > lows
+
     def _find_clusters(
         self,
         search: Search,
-        count: Callable[[np.ndarray], np.ndarray],
+        count: Count,
         varies: np.ndarray,
         n_samples: int,
         run: Run,
     ) -> list[SubspaceCluster]:
         """The clusters, from `edges_` and counts alone. A constant column is in no subspace."""
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(varies))])
-        levels = list(search.dense_units(count, np.flatnonzero(varies), n_samples, run))
+        levels = search.dense_units(count, np.flatnonzero(varies), n_samples, run)
         if search.density is None:
             levels = with_rims(levels, count, search.n_intervals, n_samples, search.max_candidates)
         return connected_clusters(levels, self.edges_, names, self.keep_projections)

@@ -70,6 +70,11 @@ class Lattice:
             offsets = (o + side * (c < 0) for o, c in zip(lattice.offsets, first, strict=True))
             lattice = replace(lattice, depth=lattice.depth + 1, offsets=tuple(offsets))
 
+    def reach(self) -> np.ndarray:
+        """The corners of a box around the first root that `covering` is sure to hold."""
+        spans = 2.0 ** (max_depth(self.n_axes) - 2) / np.array(self.scales)
+        return np.array([self.lows - spans, self.highs + spans])
+
     def key_in(self, doubled: "Lattice") -> int:
         """What a key gains when this lattice is doubled into that one."""
         key = 0

@@ -4,18 +4,17 @@ The bottom-up search reaches a unit only through its projections, and the rim of
 stands out in one column alone. In the cluster's own subspace it does.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.special import xlogy
 
 from ._planes import ITEM_BITS, distinct_items
-from .units import DenseUnits, least_g
+from .significance import least_g
+from .units import Count, DenseUnits
 
 
 def with_rims(
     levels: list[DenseUnits],
-    count: Callable[[np.ndarray], np.ndarray],
+    count: Count,
     n_intervals: int,
     n_samples: int,
     max_candidates: int,
@@ -63,7 +62,7 @@ def _neighbours(units: np.ndarray, n_intervals: int) -> np.ndarray:
 
 
 def _crowded(
-    units: np.ndarray, count: Callable[[np.ndarray], np.ndarray], n_intervals: int, n: int
+    units: np.ndarray, count: Count, n_intervals: int, n: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The units, and their counts, with far more rows than independent columns would give.
 

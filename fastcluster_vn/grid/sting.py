@@ -1,6 +1,7 @@
 """STING: a statistical information grid (Wang, Yang and Muntz 1997)."""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -14,16 +15,18 @@ from .._core.checks import check_choice, check_int, check_real
 from .._core.inputs import FLOATS, as_rows, check_rows, checked_ranges
 from .._core.parallel import Run
 from .._core.state import check_fitted, keeping_state
-from ._cells import MAX_AXES, look_up, make_table, merge_runs
-from .cells import Cells, connect
+from ._cells import MAX_AXES, look_up, make_table
+from .cells import Cells
+from .extent import Extent
 from .lattice import Lattice, max_depth
 from .levels import DISTRIBUTIONS, Hierarchy, Level
 from .regions import Query, Region, find_regions
-from .resolution import choose_resolution
+from .resolution import find_clusters
 
 # Without `n_levels`, rows are counted this deep, by number of axes. The bottom level is chosen
 # afterwards from the counts, so that it does not depend on how the rows were cut into chunks.
 _COUNTING_DEPTH = {1: 16, 2: 10, 3: 7}
+_OUTLYING = 0.1  # of the rows, at either end of an axis, may lie far outside the first root
 
 
 class STING(ClusterMixin, BaseEstimator):
@@ -39,10 +42,12 @@ class STING(ClusterMixin, BaseEstimator):
         The bottom level has ``2 ** (n_levels - 1)`` cells per axis.
     min_count : int, optional
         Rows that make a bottom cell dense. Whichever of the two is None is chosen from the
-        counts, so that most rows stand out in clusters other than the largest.
+        counts. Without `min_count`, clusters are hills of dense cells: they also join at corners,
+        are parted along clear valleys, and are noise if they hold few rows and have no peak.
     bounds : array-like of shape (2, n_features), optional
-        The root's low and high corner; by default the range of the first rows given. The root
-        doubles, and gains a level, until it holds every row.
+        The root's low and high corner; by default the range of the first rows given, and without
+        `n_levels` that of all but far outliers. The root doubles, and gains a level, until it
+        holds every row.
     distribution : {"auto", "normal", "uniform", "exponential", "none"}, default="auto"
         The attributes' type of distribution within a bottom cell; "auto" tests each cell.
     n_jobs : int, optional
@@ -177,22 +182,22 @@ class STING(ClusterMixin, BaseEstimator):
             X = as_floats(as_rows(X, self, reset=first, in_place=True, min_rows=min_rows))
             if not len(X):
                 return self
-            ranges = checked_ranges(X, run, fitting=first)
+            extent = Extent.of(X, checked_ranges(X, run, fitting=first), run)
             values, names = checked_values(values, len(X), run)
             self._absorb(
-                lambda lattice: Cells.of(X, values, lattice, run), ranges, names, first, run
+                lambda lattice: Cells.of(X, values, lattice, run), extent, names, first, run
             )
             run.begin("Labelling rows")
             self.labels_ = self._label(X, run)
         return self
 
     def _absorb(
-        self, count: Callable[[Lattice], Cells], ranges: Any, names: list, first: bool, run: Run
+        self, count: Callable[[Lattice], Cells], extent: Extent, names: list, first: bool, run: Run
     ) -> None:
-        """Set all but `labels_`. `count` gives the cells of the new rows, which have this range."""
+        """Set all but `labels_`. `count` gives the cells of the new rows."""
         if not first and names != self.value_names_:
             raise ValueError(f"values has columns {names}, but had {self.value_names_} before.")
-        lattice = self._first_lattice(*ranges) if first else self._lattice.covering(*ranges)
+        lattice = self._first_lattice(extent) if first else self._lattice.covering(*extent.corners)
         run.begin("Counting rows")
         cells = count(lattice)
         if not first:
@@ -200,8 +205,8 @@ class STING(ClusterMixin, BaseEstimator):
             cells = Cells.merged([replace(self._cells, keys=keys), cells])
         self._finish(lattice, cells, names)
 
-    def _first_lattice(self, lows: np.ndarray, highs: np.ndarray) -> Lattice:
-        """The lattice for rows of this range."""
+    def _first_lattice(self, extent: Extent) -> Lattice:
+        lows, highs = extent.corners
         n_axes = len(lows)
         if n_axes > MAX_AXES:
             raise ValueError(
@@ -211,6 +216,17 @@ class STING(ClusterMixin, BaseEstimator):
         depth = _COUNTING_DEPTH[n_axes]
         if self.n_levels is not None:
             depth = check_int("n_levels", self.n_levels, 1, max_depth(n_axes) + 1) - 1
+        elif self.bounds is None:
+            lattice = Lattice.over(*extent.bulk(_OUTLYING), depth)
+            held = extent.within(lattice.reach())
+            if held is not extent.corners:
+                warnings.warn(
+                    f"X reaches from {lows.tolist()} to {highs.tolist()}, too far for cells that "
+                    "suit most rows. The farthest rows are noise and in no cell; set bounds or "
+                    "n_levels to keep them.",
+                    stacklevel=5,
+                )
+            return lattice.covering(*held)
         box = (lows, highs) if self.bounds is None else _box("bounds", self.bounds, n_axes)
         return Lattice.over(box[0], box[1], depth).covering(lows, highs)
 
@@ -220,13 +236,9 @@ class STING(ClusterMixin, BaseEstimator):
             "distribution", self.distribution, ("auto", *DISTRIBUTIONS)
         )
         min_count = None if self.min_count is None else check_int("min_count", self.min_count)
-        depth, self.min_count_ = choose_resolution(
+        depth, self.min_count_, self._dense_keys, self._dense_labels = find_clusters(
             cells.keys, cells.counts, lattice, self.n_levels is not None, min_count
         )
-        shift = (lattice.depth - depth) * lattice.n_axes
-        keys, counts, _ = merge_runs(cells.keys, cells.counts, None, shift)
-        self._dense_keys = keys[counts >= self.min_count_]
-        self._dense_labels = connect(self._dense_keys, lattice.n_axes, depth)
         self._lattice, self._cells, self.value_names_ = lattice, cells, names
         self.n_levels_ = depth + 1
         self.n_clusters_ = int(self._dense_labels.max(initial=-1)) + 1

@@ -2,21 +2,25 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri, xlogy
 
 from .._core.parallel import Run
 from ._apriori import join_units
 from ._faces import face_components
 from ._planes import ITEM_BITS
+from .significance import Intervals, dense_intervals
 
-_FALSE_ALARMS = 0.001  # the chance that a pass calls any unit of structureless rows dense
-# Small tables cannot meet that. For them a G statistic of this much per row is enough, as long as
-# chance would let only one unit through.
-_STRONG = 0.04
-_GAP = 0.1  # of an even share
+_FEWEST = 5  # rows in a faint interval
+_MOST_WITH_FAINT = 300_000  # candidates in one pass
+
+Count = Callable[[np.ndarray], np.ndarray]  # the number of rows in each unit
+
+
+class _ExplosionError(ValueError):
+    """A pass would count more than `max_candidates` units."""
 
 
 def interval_edges(lows: np.ndarray, highs: np.ndarray, n_intervals: int) -> np.ndarray:
@@ -63,20 +67,34 @@ class Search:
     max_features: int | None
     max_candidates: int
 
-    def dense_units(
-        self, count: Callable[[np.ndarray], np.ndarray], features: np.ndarray, n: int, run: Run
-    ) -> Iterator[DenseUnits]:
+    def dense_units(self, count: Count, features: np.ndarray, n: int, run: Run) -> list[DenseUnits]:
         """Search these features of `n` rows; `count` gives the number of rows in each unit."""
         items = (features[:, None] << ITEM_BITS | np.arange(self.n_intervals)).astype(np.int32)
-        units = items.reshape(-1, 1)
-        if not len(units):
-            return
+        if not len(items):
+            return []
         run.begin("Counting intervals")
-        counts = count(units)
-        item_counts = np.zeros(units.max() + 1)
-        item_counts[units[:, 0]] = counts
-        dense = self._above_even(counts, n)
-        units, counts = units[dense], counts[dense]
+        counts = count(items.reshape(-1, 1)).reshape(items.shape)
+        if self.density is not None:
+            dense, faint = counts / n > self.density, np.zeros(items.shape, bool)
+        else:
+            dense = dense_intervals(counts, n)
+            faint = ~dense & (counts >= _FEWEST) & dense.any(axis=1, keepdims=True)
+        n_items = items[-1, -1] + 1
+        intervals = Intervals(np.zeros(n_items), np.zeros(n_items, bool), self.n_intervals, n)
+        intervals.counts[items], intervals.is_faint[items] = counts, faint
+        if faint.any():
+            # Small clusters are worth a wider search, but not one that explodes.
+            wide = replace(self, max_candidates=min(self.max_candidates, _MOST_WITH_FAINT))
+            with suppress(_ExplosionError):
+                first, *rest = wide._climb(count, items[dense | faint], intervals, run)
+                own = dense[dense | faint]
+                return [DenseUnits(first.units[own], first.counts[own], first.extended[own]), *rest]
+        return list(self._climb(count, items[dense], intervals, run))
+
+    def _climb(
+        self, count: Count, items: np.ndarray, intervals: Intervals, run: Run
+    ) -> Iterator[DenseUnits]:
+        units, counts = items[:, None], intervals.counts[items].astype(np.int64)
         while len(units):
             extended = np.zeros(len(units), bool)
             parents = self._candidates(units, run)
@@ -88,9 +106,9 @@ class Search:
                 )
                 wider_counts = count(wider)
                 if self.density is None:
-                    dense = _associated(wider, wider_counts, parents, counts, item_counts, n)
+                    dense = intervals.dense_among(wider, wider_counts, parents, counts)
                 else:
-                    dense = np.flatnonzero(wider_counts / n > self.density)
+                    dense = np.flatnonzero(wider_counts / intervals.n_samples > self.density)
                 if self.mdl_pruning and len(dense):
                     dense = dense[_kept_by_mdl(wider[dense], wider_counts[dense], run)]
                 extended[parents[dense]] = True
@@ -98,24 +116,13 @@ class Search:
             yield DenseUnits(units, counts, extended)
             units, counts = wider, wider_counts
 
-    def _above_even(self, counts: np.ndarray, n: int) -> np.ndarray:
-        if self.density is not None:
-            return counts / n > self.density
-        even = n / self.n_intervals
-        g = 2 * (xlogy(counts, counts / even) + xlogy(n - counts, (n - counts) / (n - even)))
-        significant = g >= least_g(len(counts), n)
-        # A column with a clear gap is surely not even, so there any excess counts. Otherwise a
-        # group that an edge cuts in two is lost beside larger ones.
-        gaps = (significant & (counts < _GAP * even)).reshape(-1, self.n_intervals).any(axis=1)
-        return (counts > even) & (significant | gaps.repeat(self.n_intervals))
-
     def _candidates(self, units: np.ndarray, run: Run) -> np.ndarray:
         size = units.shape[1]
         if size == self.max_features:
             return np.empty((0, size + 1), np.int32)
         parents = join_units(units, ITEM_BITS, self.max_candidates, run)
         if parents is None:
-            raise ValueError(
+            raise _ExplosionError(
                 f"CLIQUE stopped: {len(units):,} dense units of {size} feature(s) give more than "
                 f"max_candidates={self.max_candidates:,} candidates of {size + 1}. Set a higher "
                 f"density (units of rows spread evenly hold {self.n_intervals**-size:.3g}), set "
@@ -123,37 +130,6 @@ class Search:
                 "raise max_candidates."
             )
         return parents
-
-
-def least_g(n_tests: int, n: int) -> float:
-    """The G statistic that a unit needs, as one of `n_tests` among `n` rows."""
-    strict, lenient = ndtri([_FALSE_ALARMS / n_tests, 1 / (n_tests + 1)]) ** 2
-    return float(min(strict, max(lenient, _STRONG * n)))
-
-
-def _associated(
-    units: np.ndarray,
-    counts: np.ndarray,
-    parents: np.ndarray,
-    parent_counts: np.ndarray,
-    item_counts: np.ndarray,
-    n: int,
-) -> np.ndarray:
-    """The units in which each interval is commoner among the rest than overall, by a G-test."""
-    least, chosen = least_g(len(units), n), np.arange(len(units))
-    for j in range(units.shape[1]):
-        both = counts.take(chosen)
-        a = parent_counts.take(parents[:, j].take(chosen))
-        b = item_counts.take(units[:, j].take(chosen))
-        excess = both - a * b / n
-        passed = (excess > 0) & (excess * excess >= least * both)  # a lower bound on G
-        unsure = np.flatnonzero((excess > 0) & ~passed)
-        both, a, b = both.take(unsure), a.take(unsure), b.take(unsure)
-        table = np.stack([both, a - both, b - both, n - a - b + both])
-        expected = np.stack([a * b, a * (n - b), (n - a) * b, (n - a) * (n - b)]) / n
-        passed[unsure] = 2 * xlogy(table, table / expected).sum(axis=0) >= least
-        chosen = chosen[passed]
-    return chosen
 
 
 def _kept_by_mdl(units: np.ndarray, counts: np.ndarray, run: Run) -> np.ndarray:

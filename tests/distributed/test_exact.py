@@ -131,6 +131,12 @@ def test_sting_goes_on_with_more_rows():
     assert_array_equal(ours.labels_, theirs.partial_fit(X).labels_)
 
 
+@pytest.mark.parametrize("name", ["STING", "CLIQUE"])
+def test_grids_leave_out_the_same_outlier(name):
+    theirs = twins(name, np.vstack([X[:, :2], [1e5, -1e4]]), many)[1]
+    assert theirs.labels_.max() > 0 and theirs.labels_[-1] == -1
+
+
 def test_clique_finds_the_same_rules():
     rows = np.random.default_rng(0).random((4000, 12))
     rows[:900, [3, 7]], rows[1000:1900, [1, 2, 5]] = 0.55, 0.25

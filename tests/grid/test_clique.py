@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
+from sklearn.metrics import adjusted_rand_score
 
 from fastcluster_vn import CLIQUE
 from fastcluster_vn._core.parallel import Run
+from fastcluster_vn.grid._fences import fenced_corners
 from fastcluster_vn.grid._pairs import count_units
 from fastcluster_vn.grid._planes import bit_planes, count_sets
 from fastcluster_vn.grid.subspaces import _minimal_cover
@@ -227,3 +229,46 @@ def test_a_cluster_of_most_rows_is_found_whole():
     sizes, centers = [1000, 100, 40, 40], [[12, 0], [0, 12], [-12, 0], [0, -12]]
     X = np.repeat(centers, sizes, axis=0) + np.random.default_rng(0).normal(size=(sum(sizes), 2))
     assert (CLIQUE().fit_predict(X)[:1000] == 0).mean() > 0.95
+
+
+def test_small_clusters_are_found_in_intervals_that_large_ones_leave_sparse():
+    X = np.random.default_rng(0).uniform(0, 100, (20_000, 6))
+    X[:8000, :3], X[8000:14_000, 3:] = 10 + X[:8000, :3] / 10, 20 + X[8000:14_000, 3:] / 10
+    X[-400:, [0, 2, 4]] = 70 + X[-400:, [0, 2, 4]] / 10
+    model = CLIQUE().fit(X)
+    assert [cluster.features for cluster in model.clusters_] == [(0, 1, 2), (3, 4, 5), (0, 2, 4)]
+    assert np.mean(model.labels_[-400:] == 2) > 0.97
+
+
+def test_a_small_peak_in_one_column_is_a_cluster():
+    X = np.random.default_rng(0).normal(np.repeat([0, 30], [2000, 60]))[:, None]
+    labels = CLIQUE().fit_predict(X)
+    assert np.median(labels[:2000]) == 0 and np.median(labels[2000:]) == 1
+
+
+def test_a_search_that_faint_intervals_make_explode_goes_on_without_them():
+    X = np.random.default_rng(0).normal(size=(3000, 30))
+    assert {len(c.features) for c in CLIQUE(max_candidates=15_000).fit(X).clusters_} == {1}
+
+
+@pytest.mark.parametrize("settings", [{}, {"n_intervals": 12}, {"density": 0.05}])
+@pytest.mark.parametrize("n_samples", [300, 5000])
+def test_a_far_outlier_changes_nothing(n_samples, settings):
+    X = blobs(n_samples, 3, 3, spread=0.5)[0]
+    clean = CLIQUE(**settings).fit(X)
+    model = CLIQUE(**settings).fit(np.vstack([X, [1e12, -9999, 500]]))
+    assert_array_equal(model.edges_, clean.edges_)
+    assert adjusted_rand_score(clean.labels_, model.labels_[:-1]) > 0.95
+    assert model.labels_[-1] == -1 and model.labels_.max() > 0
+
+
+def test_with_both_settings_the_intervals_cover_every_row():
+    X = np.vstack([blobs(300, 2, 3)[0], [1e6, 0]])
+    assert CLIQUE(n_intervals=10, density=0.1).fit(X).edges_[0, -1] == 1e6
+
+
+@given(tables(), st.floats(0, 5), st.floats(5, 12))
+def test_fenced_corners_equal_the_oracle(X, low, high):
+    fences = np.repeat([[low], [high]], X.shape[1], axis=1)
+    expected = X.min(0, where=low <= X, initial=np.inf), X.max(0, where=high >= X, initial=-np.inf)
+    assert_array_equal(fenced_corners(np.asfortranarray(X), fences, Run()), expected)

@@ -8,11 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
+from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from fastcluster_vn import STING
 from fastcluster_vn._core.parallel import Run
+from fastcluster_vn.grid._valleys import Landscape
 from fastcluster_vn.grid.cells import Cells
 
 from contract import EstimatorContract, StreamContract
@@ -83,10 +85,82 @@ def test_labels_equal_the_oracle(X, n_levels, min_count):
     assert_array_equal(model.predict(X), model.labels_)
 
 
-@given(tables())
-def test_defaults_are_a_fit_at_the_settings_they_report(X):
+@given(tables(), st.integers(1, 6))
+def test_a_chosen_level_gives_the_fit_that_it_reports(X, min_count):
+    X = X.clip(4, 12)  # no outliers
+    model = STING(min_count=min_count).fit(X)
+    assert_array_equal(model.labels_, oracle(X, model.n_levels_, min_count))
+
+
+def hills_oracle(counts, min_count, ratio, margin):
+    """Each dense cell's hill, by the full grid."""
+    heights = counts.astype(float)
+    for axis in range(counts.ndim):
+        heights = ndimage.convolve1d(heights, [0.25, 0.5, 0.25], axis, mode="constant")
+    cells = sorted(map(tuple, np.argwhere(counts >= min_count)), key=lambda cell: -heights[cell])
+    ranks, tops = np.full(counts.shape, -1), np.full(counts.shape, -1)
+    for rank, cell in enumerate(cells):
+        around = tuple(slice(max(i - 1, 0), i + 2) for i in cell)
+        met = [cells[other] for other in ranks[around].ravel() if other >= 0]
+        tops[cell] = tops[min(met, key=ranks.__getitem__)] if met else rank
+        ranks[cell] = rank
+        for other in met:
+            higher, lower = sorted([tops[cell], tops[other]])
+            if heights[cells[lower]] ** 0.5 <= (ratio * heights[cell]) ** 0.5 + margin:
+                tops[tops == lower] = higher
+    return tops
+
+
+@given(st.integers(0, 2**32), st.integers(1, 3), st.integers(1, 30))
+def test_hills_equal_the_oracle(seed, n_axes, min_count):
+    rng, depth = np.random.default_rng(seed), (7, 4, 3)[n_axes - 1]
+    counts = rng.poisson(30 * rng.random((2**depth,) * n_axes) ** 4)
+    landscape = Landscape(np.argwhere(counts).copy(), counts[counts > 0], depth)
+    labels = landscape.hills(min_count)[0]
+    tops = hills_oracle(counts, min_count, landscape.ratio, landscape.margin)[counts > 0]
+    assert_same_partition(labels[labels >= 0], tops[labels >= 0])
+    assert (labels[tops < 0] == -1).all() and not set(tops[labels < 0]) & set(tops[labels >= 0])
+
+
+@pytest.mark.parametrize(("n_samples", "n_features"), [(1500, 1), (3000, 2), (30_000, 3)])
+def test_defaults_part_overlapping_groups(n_samples, n_features):
+    truth = np.arange(n_samples) % 3
+    X = np.random.default_rng(0).normal(size=(n_samples, n_features))
+    X[:, 0] += 4 * truth
     model = STING().fit(X)
-    assert_array_equal(model.labels_, oracle(X, model.n_levels_, model.min_count_))
+    assert model.n_clusters_ == 3 and adjusted_rand_score(truth, model.labels_) > 0.8
+
+
+@pytest.mark.parametrize("name", ["s1", "s2", "s3", "birch1", "unbalance", "chainlink"])
+def test_defaults_count_the_groups_of_public_sets(data_dir, name):
+    data = np.load(data_dir / "labelled" / f"{name}.npz")
+    assert STING().fit(data["X"]).n_clusters_ == len(np.unique(data["y"]))
+
+
+@pytest.mark.parametrize("n_samples", [500, 20_000])
+def test_defaults_keep_thin_rings_whole(n_samples):
+    X, truth = make_circles(n_samples, noise=0.01, factor=0.4, random_state=0)
+    assert adjusted_rand_score(truth, STING().fit_predict(X)) > 0.95
+
+
+@pytest.mark.parametrize("n_features", [1, 2, 3])
+@pytest.mark.parametrize("far", [[9e3], [-9999] * 100])
+def test_far_rows_do_not_spoil_the_default_grid(n_features, far):
+    X, truth = blobs(3000, n_features, 3, spread=0.2)
+    X = np.vstack([X, np.outer(far, np.ones(n_features))])
+    model = STING().fit(X)
+    assert adjusted_rand_score(truth, model.labels_[:3000]) > 0.9
+    assert not set(model.labels_[3000:]) & set(model.labels_[:3000]) - {-1}
+    assert model.cells(0).count == len(X)
+
+
+def test_a_row_beyond_any_grid_is_noise_with_a_warning():
+    X, truth = blobs(3000, 2, 3, spread=0.2)
+    X[7] = 1e30, -1e30
+    with pytest.warns(UserWarning, match="in no cell"):
+        model = STING().fit(X, values=X)
+    assert adjusted_rand_score(truth, model.labels_) > 0.9 and model.labels_[7] == -1
+    assert model.cells(0).count == 2999 and model.cells(0).max.max() < 100
 
 
 @pytest.mark.parametrize(("n_samples", "n_features"), [(300, 1), (1000, 2), (50_000, 3)])
@@ -126,7 +200,7 @@ def test_chunks_equal_one_fit(X, n_levels, n_chunks):
 def test_summaries_of_chunks_merge():
     X, values = blobs(3000, 2, 4)[0], blobs(3000, 2, 2, seed=1)[0]
     model, twin = STING().fit(X, values=values), STING()
-    lattice = twin._first_lattice(X.min(axis=0), X.max(axis=0))
+    lattice = model._lattice
     chunks = [slice(0, 0), slice(0, 1000), slice(1000, None)]
     parts = [Cells.of(X[rows], values[rows], lattice, Run()) for rows in chunks]
     twin._finish(lattice, Cells.merged(pickle.loads(pickle.dumps(parts))), [0, 1])

@@ -1,0 +1,48 @@
+"""Each column's range among the values that lie between its fences."""
+
+from fastcluster_vn._core.arrays cimport Arena, Rows, address, get_row, rows_of
+from fastcluster_vn._core.parallel cimport Run, parallel_for
+from fastcluster_vn._core.types cimport ceil_div, index_t
+
+import numpy as np
+
+
+cdef struct Job:
+    Rows X
+    const double* fences
+    double* scratch  # per thread: lows, highs and a row
+    index_t step
+
+
+cdef int cover_rows(void* data, index_t start, index_t stop, int thread) except -1 nogil:
+    cdef Job job = (<Job*>data)[0]
+    cdef index_t i, j, n_features = job.X.n_features
+    cdef double* lows = job.scratch + 3 * job.step * thread
+    cdef double* highs = lows + job.step
+    cdef const double* row
+    for i in range(start, stop):
+        row = get_row(&job.X, i, highs + job.step)
+        for j in range(n_features):
+            if job.fences[j] <= row[j] < lows[j]:
+                lows[j] = row[j]
+            if highs[j] < row[j] <= job.fences[n_features + j]:
+                highs[j] = row[j]
+    return 0
+
+
+def fenced_corners(X, fences, Run run):
+    """The lowest value from `fences[0]` up and the highest from `fences[1]` down, or infinity."""
+    cdef Arena arena = Arena()
+    cdef Job job
+    job.X = rows_of(X)
+    cdef index_t n_features = job.X.n_features
+    job.fences = <const double*>arena.keep(np.ascontiguousarray(fences, np.float64))
+    job.step = n_features + 8
+    scratch = np.empty((run.n_threads, 3, job.step))
+    scratch[:, 0], scratch[:, 1] = np.inf, -np.inf
+    job.scratch = <double*>address(scratch)
+    with nogil:
+        parallel_for(
+            run, cover_rows, &job, job.X.n_samples, ceil_div(1 << 16, n_features), n_features
+        )
+    return np.array([scratch[:, 0].min(axis=0), scratch[:, 1].max(axis=0)])[:, :n_features]
