@@ -2,24 +2,25 @@
 from fastcluster_vn._simd.vector cimport *
 
 
-cdef inline vd _line(vd x, double constant, double slope) noexcept nogil:
-    return vd_fma(x, vd_splat(slope), vd_splat(constant))
+cdef inline vd _step(vd value, vd x, double constant) noexcept nogil:
+    return vd_fma(value, x, vd_splat(constant))
 
 
-cdef inline vd vd_exp(vd x) noexcept nogil:
-    """exp(x) to a few units in the last place, for x from -708 to 709; exactly 1 at 0."""
-    # Adding 1.5 * 2^52 rounds to an integer n and leaves it in the low bits; e^x = 2^n * e^r.
-    cdef vd shifted = _line(x, 6755399441055744.0, 1.4426950408889634)
-    cdef vd n = shifted - vd_splat(6755399441055744.0)
-    cdef vd r = vd_fma(n, vd_splat(-0.6931471803691238), x)
-    r = vd_fma(n, vd_splat(-1.9082149292705877e-10), r)
-    # Taylor's series in Estrin's order, whose chain of dependent steps is short.
+cdef inline vd vd_decay(vd x, double rate, vd limit) noexcept nogil:
+    """exp(-rate * x), or 0 where x is above `limit`; rate * limit is at most 708.
+
+    It is good to 2e-14 and the rounding of the exponent, and exactly 1 at 0.
+    """
+    # Adding 1.5 * 2^52 rounds to an integer n and leaves it in the low bits; e^y = 2^n * 2^r.
+    cdef vd slope = vd_splat(-1.4426950408889634 * rate), rounder = vd_splat(6755399441055744.0)
+    cdef vd shifted = vd_fma(x, slope, rounder)
+    cdef vd r = vd_fma(x, slope, rounder - shifted)
+    # The minimax polynomial of degree 9; its even and odd terms are chains of their own.
     cdef vd r2 = r * r
-    cdef vd r4 = r2 * r2
-    cdef vd low = vd_fma(_line(r, 1.0 / 6, 1.0 / 24), r2, _line(r, 1, 0.5))
-    cdef vd middle = vd_fma(_line(r, 1.0 / 5040, 1.0 / 40320), r2, _line(r, 1.0 / 120, 1.0 / 720))
-    cdef vd high = vd_fma(
-        _line(r, 1.0 / 39916800, 1.0 / 479001600), r2, _line(r, 1.0 / 362880, 1.0 / 3628800)
-    )
-    cdef vd series = vd_fma(vd_fma(vd_fma(high, r4, middle), r4, low), r, vd_splat(1))
-    return vl_as_vd(vd_as_vl(series) + (vd_as_vl(shifted) << vl_splat(52)))
+    cdef vd odd = _step(vd_splat(1.0148340795477259e-07), r2, 1.5252990014551008e-05)
+    cdef vd even = _step(vd_splat(1.3258335420127675e-06), r2, 0.00015403440884382305)
+    odd, even = _step(odd, r2, 0.0013333557625472396), _step(even, r2, 0.009618129181164031)
+    odd, even = _step(odd, r2, 0.05550410866841573), _step(even, r2, 0.2402265069572282)
+    odd, even = _step(odd, r2, 0.6931471805598851), _step(even, r2, 1)
+    cdef vl power = vd_as_vl(vd_fma(odd, r, even)) + (vd_as_vl(shifted) << vl_splat(52))
+    return vl_as_vd(vd_le(x, limit) & power)

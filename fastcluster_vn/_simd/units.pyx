@@ -4,13 +4,13 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
 from fastcluster_vn._core.types cimport ceil_div
-from fastcluster_vn._simd.exponential cimport vd_exp
+from fastcluster_vn._simd.exponential cimport vd_decay
 from fastcluster_vn._simd.vector cimport *
 
 cdef enum:
     GROUP = 4  # vectors of units that are worked on at once
 
-cdef double LOG_NO_PULL = -37  # under half a unit in the last place of the winner's step
+cdef double NO_PULL = 37  # e to the minus this is under half a unit in the last place of the winner's step
 
 
 cdef index_t unit_lanes() noexcept nogil:
@@ -158,18 +158,14 @@ cdef index_t nearest_unit(const Units* units) noexcept nogil:
     return min(first + lowest_bit(found), units.n_units - 1) if found else 0
 
 
-cdef inline vd fading(vd exponent) noexcept nogil:
-    cdef vd limit = vd_splat(LOG_NO_PULL)
-    return vl_as_vd(vd_le(limit, exponent) & vd_as_vl(vd_exp(vd_max(exponent, limit))))
-
-
 cdef inline void fill_bell(
     const double* sq_gaps, index_t count, double sigma, double* out
 ) noexcept nogil:
     cdef index_t v
-    cdef vd slope = vd_splat(-0.5 / (sigma * sigma))
+    cdef double rate = 0.5 / (sigma * sigma)
+    cdef vd limit = vd_splat(2 * NO_PULL * sigma * sigma)
     for v in range(ceil_div(count, D_LANES)):
-        vd_store(out + v * D_LANES, fading(vd_load(sq_gaps + v * D_LANES) * slope))
+        vd_store(out + v * D_LANES, vd_decay(vd_load(sq_gaps + v * D_LANES), rate, limit))
 
 
 cdef void pull_neighbours(
@@ -226,8 +222,8 @@ cdef void rank_all(
             rank = rank - vd_lt(vd_splat(distances[u]), own)
         # An integer put into the low bits of 2^52 is that much more than 2^52.
         own = vd_splat(4503599627370496.0)
-        own = (own - vl_as_vd(vd_as_vl(own) | rank)) * vd_splat(1 / reach)
-        vd_store(pulls + first, vd_splat(rate) * fading(own))
+        own = vd_decay(vl_as_vd(vd_as_vl(own) | rank) - own, 1 / reach, vd_splat(NO_PULL * reach))
+        vd_store(pulls + first, vd_splat(rate) * own)
     vd_store(pulls + n_units, vd_splat(0))
 
 
@@ -249,7 +245,7 @@ cdef double bound_on_nearest(const Units* units, index_t n_groups) noexcept nogi
 cdef void pull_by_rank(const Units* units, double rate, double reach, double* pulls) noexcept nogil:
     """Set neural gas's pulls, rate * exp(-rank / reach). Ties are ranked by index."""
     cdef index_t v, u, n_units = units.n_units, n_vectors = ceil_div(n_units, D_LANES), count = 0
-    cdef double n_groups = 1 - LOG_NO_PULL * reach / <int>D_LANES
+    cdef double n_groups = 1 + NO_PULL * reach / <int>D_LANES
     if 8 * n_groups > n_vectors:
         rank_all(units.distances, n_units, rate, reach, pulls)
         return

@@ -1,8 +1,8 @@
 """Passes of a Gaussian mixture over rows, a tile at a time: no array has rows times components."""
 
 cimport cython
-from libc.math cimport log
-from libc.stdint cimport uint8_t
+from libc.math cimport fabs, log
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from fastcluster_vn._core.arrays cimport Arena, Rows, address, copy_row, rows_of
@@ -11,20 +11,20 @@ from fastcluster_vn._core.types cimport ceil_div, index_t, round_up
 from fastcluster_vn._simd.gaussians cimport (
     DIAGONAL,
     FULL,
-    MAX_TILE,
     NONE,
     SPHERICAL,
     TILE_STEP,
     Components,
-    Sums,
     Tile,
-    add_moments,
     exponentiate,
+    largest_tile,
     log_densities,
     most_likely,
     padded_width,
+    scratch_width,
     write_shares,
 )
+from fastcluster_vn._simd.moments cimport Sums, add_moments
 
 import numpy as np
 
@@ -34,6 +34,9 @@ cdef enum:
     TILE_ITEMS = 1 << 15  # doubles of a tile, so that it stays in the second-level cache
     MAX_SLOTS = 64
     SLOT_ITEMS = 1 << 23  # doubles of all slots, unless that leaves fewer than four
+
+# Rows are rounded at their distance from the origin, which may be this many standard deviations.
+cdef double WIDEST_SHIFT = 1e4
 
 
 cdef struct Job:
@@ -70,9 +73,10 @@ cdef class Pass:
         self.row_cost = 5 + k * (1 + 0.05 * d * (d if model.shape == FULL else 2))
         if model.whitener != NULL:
             self.row_cost += 0.03 * d * d
-        cdef index_t capacity = min(TILE_ITEMS // (k + 2 * d), <index_t>MAX_TILE)
-        capacity = max(capacity, <index_t>(4 * TILE_STEP if model.shape == FULL else TILE_STEP))
-        capacity = round_up(max(1, min(capacity, self.job.X.n_samples)), TILE_STEP)
+        cdef index_t capacity = max(
+            TILE_ITEMS // (k + 2 * d), <index_t>(4 if model.shape == FULL else 1) * TILE_STEP
+        )
+        capacity = round_up(max(1, min(capacity, largest_tile(), len(X))), TILE_STEP)
         self.job.block = capacity * <index_t>max(1.0, min(6.0, 1e6 / (self.row_cost * capacity)))
         self.make_tiles(capacity, 1 if self.job.X.n_samples <= capacity else run.n_threads)
 
@@ -88,8 +92,7 @@ cdef class Pass:
         if k == 0:
             raise ValueError("The mixture has no components.")
         model.n_components, model.n_features = k, d
-        model.means = self.hold(terms.means, (k, d))
-        model.offsets = self.hold(terms.offsets, (k,))
+        model.at_means = self.hold(-2 * terms.offsets, (k,))
         model.cutoffs = self.hold(terms.cutoffs, (k,))
         cdef int ndim = terms.factors.ndim
         cdef bint shared = ndim != 2 and len(terms.factors) == 1
@@ -98,12 +101,36 @@ cdef class Pass:
         model.factor_step = 0 if shared else terms.factors.size // k
         if terms.whitener is not None:
             model.whitener = self.hold(terms.whitener, (d, d))
-            model.origin = self.hold(terms.origin, (d,))
+            model.origins = self.hold(terms.origin, (d,))
+        return self.place(self.hold(terms.means, (k, d)))
+
+    cdef int place(self, const double* means) except -1:
+        """Set the shifts: about the first mean, if rounding does no harm from there."""
+        cdef Components* model = &self.job.model
+        cdef index_t c, i, j, d = model.n_features, k = model.n_components
+        cdef double* shifts = <double*>self.arena.zeros(k * d, sizeof(double))
+        cdef const double* factor
+        cdef index_t row_step = d * (model.shape == FULL), step = model.shape != SPHERICAL
+        cdef double term, shift, widest = 0
+        for c in range(k):
+            factor = model.factors + c * model.factor_step
+            for i in range(d):
+                shift = 0
+                for j in range(0 if model.shape == FULL else i, i + 1):
+                    term = factor[i * row_step + j * step] * (means[j] - means[c * d + j])
+                    shift, widest = shift + term, max(widest, fabs(term))
+                shifts[c * d + i] = shift
+        model.shifts = shifts
+        if model.whitener == NULL:
+            model.origins, model.apart = means, widest > WIDEST_SHIFT
+        if model.apart:
+            memset(shifts, 0, k * d * sizeof(double))
         return 0
 
     cdef int make_tiles(self, index_t capacity, int n_tiles) except -1:
         cdef index_t k = self.job.model.n_components, width = padded_width(self.job.X.n_features)
-        cdef index_t size = round_up(capacity * (4 * width + 3 + k + ceil_div(k, 8)) + k, 16)
+        cdef index_t spare = scratch_width(self.job.X.n_features)
+        cdef index_t size = round_up(capacity * (2 * width + spare + 3 + k) + k, 16)
         cdef double* memory = <double*>self.arena.empty(n_tiles * size, sizeof(double))
         cdef Tile* tile
         cdef int thread
@@ -115,12 +142,11 @@ cdef class Pass:
             memset(tile.rows, 0, capacity * width * sizeof(double))
             tile.columns = tile.rows + capacity * width
             tile.scratch = tile.columns + capacity * width
-            tile.highest = tile.scratch + 2 * capacity * width
-            tile.totals = tile.highest + capacity
+            tile.lowest = tile.scratch + capacity * spare
+            tile.totals = tile.lowest + capacity
             tile.scales = tile.totals + capacity
             tile.densities = tile.scales + capacity
-            tile.n_live = <index_t*>(tile.densities + k * capacity)
-            tile.live = <uint8_t*>(tile.n_live + k)
+            tile.live = <uint64_t*>(tile.densities + k * capacity)
         return 0
 
 
@@ -145,10 +171,10 @@ cdef double log_likelihood(const Tile* tile, const double* weights) noexcept nog
     cdef index_t t
     for t in range(tile.count):
         if weights:
-            total += weights[t] * (tile.highest[t] + log(tile.totals[t]))
+            total += weights[t] * (log(tile.totals[t]) - 0.5 * tile.lowest[t])
             continue
         # Each factor is between 1 and the number of components, so one logarithm serves many.
-        total += tile.highest[t]
+        total -= 0.5 * tile.lowest[t]
         product *= tile.totals[t]
         if product > 1e280:
             total, product = total + log(product), 1
@@ -182,8 +208,8 @@ cdef int add_block(void* data, index_t slot, index_t _, int thread) except -1 no
 def moments(X, weights, terms, origins, int n_axes, Run run):
     """One E step and the sums for the M step: (log likelihood, counts, firsts, seconds).
 
-    Moments are about each component's row of `origins`. `n_axes` is that of one component's
-    second moments: 2 for a matrix, 1 for its diagonal, 0 for none.
+    Moments are about each component's row of `origins`, or all about its only row. `n_axes` is
+    that of one component's second moments: 2 for a matrix, 1 for its diagonal, 0 for none.
     """
     cdef Pass rows = Pass(X, terms, run)
     cdef Job* job = &rows.job
@@ -191,11 +217,12 @@ def moments(X, weights, terms, origins, int n_axes, Run run):
     cdef index_t firsts_at = 8 + round_up(k, 8), seconds_at = firsts_at + k * width
     cdef index_t n_seconds = k * width * (width if n_axes == 2 else n_axes)
     cdef index_t slot, i, j, c
-    cdef const double* given = rows.hold(origins, (k, d))
+    job.sums.shared = len(origins) == 1
+    cdef const double* given = rows.hold(origins, (1 if job.sums.shared else k, d))
     padded = np.zeros(k * width)
     cdef double* own = <double*>address(padded)
     for c in range(k):
-        memcpy(own + c * width, given + c * d, d * sizeof(double))
+        memcpy(own + c * width, given + (0 if job.sums.shared else c * d), d * sizeof(double))
     job.sums.origins = own
     job.sums.shape = FULL if n_axes == 2 else DIAGONAL if n_axes == 1 else NONE
     if weights is not None:
@@ -249,7 +276,7 @@ cdef int evaluate_block(void* data, index_t start, index_t stop, int thread) exc
             exponentiate(&job.model, &tile)
         if job.scores:
             for t in range(tile.count):
-                job.scores[start + t] = tile.highest[t] + log(tile.totals[t])
+                job.scores[start + t] = log(tile.totals[t]) - 0.5 * tile.lowest[t]
         if job.shares:
             set_scales(&tile, NULL)
             write_shares(&job.model, &tile, job.shares + start * job.model.n_components)

@@ -15,6 +15,10 @@ _EPS = 2.0**-52
 _LOG_NEGLIGIBLE = -30.0
 # A variance found as a difference of terms this many times larger still has ten good digits.
 _MOST_CANCELLED = 1e6
+# Narrow rows' moments are quicker about one origin, which may cancel this much of a variance.
+_MOST_CANCELLED_BY_SHARING = 1e3
+_MOST_SHARING_FEATURES = 4
+_LEAST_SHARING_COMPONENTS = 8
 _MAX_PASSES = 8  # each gains about 15 digits on the distance from an origin to its mean
 
 
@@ -100,13 +104,14 @@ class EM:
     def step(self, mixture: Mixture) -> tuple[Mixture, float]:
         """The next mixture, and this one's mean log likelihood."""
         terms = mixture.terms(_LOG_NEGLIGIBLE)
-        moments = self.gather(terms, mixture.means, self.n_axes)
+        origins = _origins(mixture)
+        moments = self.gather(terms, origins, self.n_axes)
         total = moments.total
         if np.count_nonzero(moments.counts + _EPS * total < mixture.weights * (1e-3 * total)):
             # What was negligible beside a component's old weight is not beside its new one.
-            terms = mixture.terms()
-            moments = self.gather(terms, mixture.means, self.n_axes)
-        return self._maximise(terms, mixture.means, moments), float(moments.log_likelihood / total)
+            terms, origins = mixture.terms(), mixture.means
+            moments = self.gather(terms, origins, self.n_axes)
+        return self._maximise(terms, origins, moments), float(moments.log_likelihood / total)
 
     def from_centers(self, centers: np.ndarray) -> Mixture:
         """The mixture whose components are fitted to the rows nearest to each centre."""
@@ -151,6 +156,22 @@ class EM:
             scatters = np.add.reduce(scatters, 1) / scatters.shape[1]
         roots = precision_roots(self.covariance_type, scatters, self.run)
         return Mixture(self.covariance_type, weights, means, scatters, roots)
+
+
+def _origins(mixture: Mixture) -> np.ndarray:
+    """What to take moments about: each mean, or their middle if that is near enough to all."""
+    means = mixture.means
+    k, d = means.shape
+    if d > _MOST_SHARING_FEATURES or k < _LEAST_SHARING_COMPONENTS:
+        return means
+    middle = np.add.reduce(means, 0, keepdims=True) / k
+    sizes = np.abs(mixture.roots)
+    if mixture.covariance_type in ("full", "tied"):
+        sizes = np.add.reduce(sizes, -1)
+    elif mixture.covariance_type == "spherical":
+        sizes = sizes[:, None]
+    farthest = (np.abs(means - middle) * sizes).max()
+    return middle if farthest < _MOST_CANCELLED_BY_SHARING**0.5 else means
 
 
 def centred(moments: Moments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

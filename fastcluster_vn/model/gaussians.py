@@ -19,7 +19,7 @@ class Terms:
     """Component c's weighted log density is offsets[c] - |factors[c] @ (x - means[c])|² / 2.
 
     `factors` holds lower triangles, diagonals or numbers; a single triangle or number serves all.
-    With a `whitener`, x is `whitener @ (row - origin)`. A component is left out for a row where
+    With a `whitener`, x is `whitener @ (row - origin)`, and the first mean is 0. A component is left out for a row where
     its log density is more than `-cutoffs[c]` below the highest.
     """
 

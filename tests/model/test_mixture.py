@@ -87,7 +87,7 @@ class TestContract(EstimatorContract):
 @pytest.mark.kernel
 @each_type
 @given(
-    st.integers(1, 500), st.integers(1, 21), st.integers(1, 8), st.booleans(), st.integers(0, 99)
+    st.integers(1, 500), st.integers(1, 21), st.integers(1, 12), st.booleans(), st.integers(0, 99)
 )
 def test_one_step_equals_the_oracle(kind, n, d, k, weighted, seed):
     X, rng = blobs(n + k, d, 3, seed, spread=2)[0], np.random.default_rng(seed)
@@ -136,6 +136,26 @@ def test_twenty_iterations_equal_scikit_learn(kind, d):
     assert_allclose(ours.lower_bound_, theirs.lower_bound_)
     for method in ("predict", "predict_proba", "score_samples", "score", "bic", "aic"):
         assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-6)
+
+
+@pytest.mark.kernel
+@each_type
+@pytest.mark.parametrize("d", [1, 2, 3, 4])
+def test_many_narrow_components_equal_scikit_learn(kind, d):
+    X = blobs(700, d, 6, spread=1.5)[0]
+    X[::97] += 40  # rows that do not matter to components that all their neighbours matter to
+    settings = start(kind, X[1:12], 60) | {"max_iter": 20, "init_params": "random_from_data"}
+    ours, theirs = GaussianMixture(**settings).fit(X), mixture.GaussianMixture(**settings).fit(X)
+    assert_same_parameters(ours, theirs)
+
+
+@pytest.mark.kernel
+@each_type
+@pytest.mark.parametrize("apart", [1e3, 1e5, 1e12])
+def test_densities_are_exact_beside_a_far_component(kind, apart):
+    X = blobs(50, 5, 2, spread=3)[0]
+    model = GaussianMixture(**start(kind, np.r_[X[:1] + apart, X[:2]]), max_iter=0).fit(X)
+    assert_allclose(model.score_samples(X), logsumexp(log_densities(X, model), axis=1), rtol=1e-10)
 
 
 def test_stops_when_scikit_learn_does():
