@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from .._core.inputs import as_rows
+from .._core.parallel import Run
 from .._core.tables import checked_column
+from .._search.embedding import unit_rows
 from ..data.extras import from_extra
 from ..data.screening import screen
 from ..data.table import find_columns, naming
-from ..data.values import spelling_keys
+from ..data.values import kind_of, spelling_keys
 from .features import Features
 from .methods import ON_SPHERE
 from .source import Source
@@ -68,9 +71,8 @@ def features_of(source: Source, table: Any, names: list[str], form: str) -> Feat
         table = table[rows]
     space = X
     if metric in ("cosine", "correlation"):
-        space = X - X.mean(axis=1, keepdims=True) if metric == "correlation" else X
-        lengths = np.linalg.norm(space, axis=1, keepdims=True)
-        space = space / np.where(lengths > 0, lengths, 1)
+        with Run(None) as run:  # the last column marks rows of zeros
+            space = unit_rows(as_rows(X), metric == "correlation", run)[:, :-1]
     treatment |= dict.fromkeys(names, "used as it is")
     given = pl.DataFrame(X, names, orient="row") if form == "named" else X
     return Features(table, names, given, space, names, metric, None, rows, treatment)
@@ -147,7 +149,7 @@ class Recipe:
     def of(cls, source: Source, features: Features, form: str) -> "Recipe":
         table, reader = features.table, source.reader
         dtypes = getattr(table, "dtypes", [pl.Float64] * len(features.names))
-        kinds = dict(zip(features.names, map(_kind, dtypes), strict=True))
+        kinds = dict(zip(features.names, map(kind_of, dtypes), strict=True))
         levels = levels_of(table)
         return cls(form, kinds, levels, reader.decimal, reader.dates, list(reader.missing))
 
@@ -174,9 +176,3 @@ class Recipe:
         known = dict(zip(spelling_keys(pl.Series(levels)), levels, strict=True))
         usual = spelling_keys(column).replace_strict(known, default=None, return_dtype=pl.String)
         return column.zip_with(column.is_in(levels) | usual.is_null(), usual)
-
-
-def _kind(dtype: Any) -> str | None:
-    if dtype.is_numeric():
-        return "number"
-    return "date" if dtype in (pl.Date, pl.Datetime) else "text" if dtype == pl.String else None

@@ -21,6 +21,9 @@ with from_extra("tables"):
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 # Excel keeps 15 digits, and would drop the zeros that begin a code.
 _PLAIN_NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?$"
+# Signed numbers and amounts, telephone numbers, and a lone sign or dashes.
+_HARMLESS = r"^\s*(?:[-+][-\d\s.,'’()%\p{Sc}]*(?:\d[eE][-+]?\d+)?|[=@]\s*)$"
+_TEXTS = (pl.String, pl.Categorical, pl.Enum)
 
 
 def check_fits(source: Source, path: Path | None) -> None:
@@ -60,13 +63,14 @@ def write_rows(
     cells, column = source.cells, label_column(source, labels, rows)
     frame = cells.frame.hstack([column])
     header = cells.header and [*cells.header, column.name]
+    texts = [c.name for c in frame if c.name not in source.of_numbers and c.dtype in _TEXTS]
     if path is None:
         sys.stdout.flush()
-        _write_text(sys.stdout.buffer, frame, header, cells.separator or ",", bom=False)
+        _write_text(sys.stdout.buffer, frame, header, texts, cells.separator or ",", bom=False)
         return
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] or [""]
     # Excel reads text as UTF-8 only after a byte-order mark, which a plain input did without.
-    bom = cells.encoding != "utf-8" or cells.native is not None
+    bom = not cells.is_plain_utf8 or cells.native is not None
     separator = cells.separator or ","
     if ".tsv" in suffixes:
         separator = "\t"
@@ -79,21 +83,37 @@ def write_rows(
             _write_workbook(file, frame, header or frame.columns, cells)
         elif suffixes[-1] == ".gz":
             with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
-                _write_text(packed, frame, header, separator, bom)
+                _write_text(packed, frame, header, texts, separator, bom)
         else:
-            _write_text(file, frame, header, separator, bom)
+            _write_text(file, frame, header, texts, separator, bom)
 
 
 def _write_text(
-    file: Any, frame: pl.DataFrame, header: list[str] | None, separator: str, bom: bool
+    file: Any,
+    frame: pl.DataFrame,
+    header: list[str] | None,
+    texts: list[str],
+    separator: str,
+    bom: bool,
 ) -> None:
+    """`texts` are the columns that may hold formulas."""
     # A frame's names must be unique, but a header's need not be.
-    names = pl.DataFrame([[name or None for name in header or frame.columns]], orient="row")
-    file.write(names.write_csv(include_header=False, include_bom=bom, separator=separator).encode())
+    names = _guarded(pl.Series([name or None for name in header or frame.columns], dtype=pl.String))
+    top = pl.DataFrame([names.to_list()], orient="row")
+    file.write(top.write_csv(include_header=False, include_bom=bom, separator=separator).encode())
+    frame = frame.with_columns(_guarded(frame[name].cast(pl.String)) for name in texts)
     for piece in frame.iter_slices(50_000):
         buffer = io.BytesIO()
         piece.write_csv(buffer, include_header=False, separator=separator)
         file.write(buffer.getbuffer())
+
+
+def _guarded(text: pl.Series) -> pl.Series:
+    """With an apostrophe before what a spreadsheet would run. Reading takes it off again."""
+    runs = text.str.contains(r"^\s*[-+=@]")
+    if not runs.any():
+        return text
+    return ("'" + text).rename(text.name).zip_with(runs & ~text.str.contains(_HARMLESS), text)
 
 
 def _write_workbook(file: BinaryIO, frame: pl.DataFrame, header: list[str], cells: Cells) -> None:

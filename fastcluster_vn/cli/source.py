@@ -27,6 +27,7 @@ class Source:
         self.path, self.options = path, options
         self.array: np.ndarray | None = None
         self.notes: list[str] = []
+        self.of_numbers: set[str] = set()  # the columns that have been read as such
         if path.suffix.lower() == ".npy":
             with naming(path):
                 self.array = read_array(path)
@@ -70,7 +71,9 @@ class Source:
             places = {name: at for at, name in enumerate(self.names)}
             return self.array if names == self.names else self.array[:, [places[n] for n in names]]
         with naming(self.path):
-            return self.reader.read(self.cells.frame[names])
+            table = self.reader.read(self.cells.frame[names])
+        self.of_numbers.update(column.name for column in table if column.dtype.is_numeric())
+        return table.rechunk()  # so that NumPy can view the columns
 
 
 def start_reading(path: Path, options: Options, method: str | None = None) -> Reading:

@@ -1,30 +1,23 @@
 """From a file to its cells, as they were typed."""
 
-import csv
 import datetime
-import gzip
-import io
-import json
-import re
-import zlib
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .delimited import Delimited
 from .extras import from_extra
-from .layout import find_table, unique_names
+from .layout import Table, find_header, find_table, table_below, unique_names
+from .plain import shows_floats
 
 with from_extra("tables"):
     import polars as pl
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 100, 1 << 16  # what the dialect is judged from
-_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
-_PADDING = re.compile(r'((?<!\S)(?:"[^"]*")+)|(?<![^ \n]) +')  # group 1 is a quoted cell
+_ENOUGH_ROWS = 5  # of a head, to show the header
 
 
 @dataclass
@@ -36,7 +29,7 @@ class Cells:
     header: list[str] | None = None  # as typed
     notes: list[str] = field(default_factory=list)  # what was skipped
     separator: str | None = None
-    encoding: str = "utf-8"
+    is_plain_utf8: bool = True  # with no byte-order mark
     native: dict[str, list[Any]] | None = None  # a workbook's own numbers, dates and text
 
 
@@ -46,7 +39,9 @@ def read_cells(
     encoding: str | None = None,
     sheet: str | int | None = None,
     header: bool | None = None,
+    parse_floats: bool = False,
 ) -> Cells:
+    """`parse_floats` is faster, for a caller that needs neither the notes nor decimals as typed."""
     suffix = path.suffix.lower()
     if suffix == ".npy":
         return _whole(pl.from_numpy(read_array(path), orient="row").rename(_numbered))
@@ -54,7 +49,7 @@ def read_cells(
         return _whole(_parquet(path))
     if suffix in WORKBOOKS:
         return _workbook(path, sheet, header)
-    return _delimited(path, sep, encoding, header)
+    return _delimited(Delimited(path, sep, encoding), sep is not None, header, parse_floats)
 
 
 def _numbered(name: str) -> str:
@@ -135,21 +130,11 @@ def _shown(value: Any) -> str:
     return value.isoformat() if isinstance(value, datetime.date) else str(value)
 
 
-def _delimited(path: Path, sep: str | None, encoding: str | None, header: bool | None) -> Cells:
-    text, encoding = _text(path, encoding)
-    lines = list(islice(io.StringIO(text[:_SAMPLE_CHARACTERS]), _SAMPLE_LINES + 1))
-    lines = lines[:-1] if len(lines) > 2 and len(text) > _SAMPLE_CHARACTERS else lines
-    sample, given = "".join(lines).replace("\0", ""), sep is not None
-    sep = _separator(sample) if sep is None else _NAMED_SEPARATORS.get(sep, sep)
-    if len(sep.encode()) != 1 or sep in '"\r\n':
-        raise ValueError(f"--sep must be one plain character, 'tab' or 'space', got {sep!r}.")
-    if sep == " ":  # it stands for any number of spaces
-        text, sample = (_PADDING.sub(r"\1", part) for part in (text, sample))
-
-    shape = csv.reader(io.StringIO(sample), delimiter=sep, skipinitialspace=True)
-    widths = [len(row) for row in shape]
-    grid = _grid(text, sep, max([1, *widths]))
-    frame, kept, _, typed_header, notes = find_table(grid, header, widths)
+def _delimited(text: Delimited, given: bool, header: bool | None, parse_floats: bool) -> Cells:
+    """`given` tells whether the user named the separator."""
+    sep, widths = text.separator, list(map(len, text.head))
+    table = _with_floats(text, header) if parse_floats and len(set(widths)) == 1 else None
+    frame, kept, _, typed_header, notes = table or find_table(text.cells(), header, widths)
     if not given and sep in ", " and typed_header is None and frame.width == 2 and kept[0] == 1:
         raise ValueError(
             f"it may hold one column, or two that {sep!r} separates. Say which: --sep ';' for "
@@ -160,75 +145,17 @@ def _delimited(path: Path, sep: str | None, encoding: str | None, header: bool |
             f"row {kept[short.arg_max()] + 1} lacks a cell, and spaces do not show which. Write NA "
             "in its place, or name another separator with --sep."
         )
-    return Cells(frame, kept + 1, typed_header, notes, sep, encoding)
+    return Cells(frame, kept + 1, typed_header, notes, sep, text.is_plain_utf8)
 
 
-def _text(path: Path, encoding: str | None) -> tuple[str, str]:
-    """The file's text, with every kind of line end as a line feed, and its encoding."""
-    raw = path.read_bytes()
-    if path.suffix.lower() == ".gz":
-        try:
-            raw = gzip.decompress(raw)
-        except (OSError, EOFError, zlib.error) as error:
-            raise ValueError(f"it cannot be unpacked ({error}).") from None
-    # Only Unicode is recognised: detectors too often take one legacy code page for another.
-    encoding = (encoding or json.detect_encoding(raw)).lower()
-    try:
-        return io.TextIOWrapper(io.BytesIO(raw), encoding).read().removeprefix("\ufeff"), encoding
-    except LookupError:
-        raise ValueError(f"--encoding {encoding} is not a known encoding.") from None
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f"line {line} is not {encoding} text. Name the file's encoding, such as --encoding "
-            "cp1252 (Western Windows) or --encoding cp1258 (Vietnamese Windows)."
-        ) from None
-
-
-def _separator(sample: str) -> str:
-    with from_extra("tables"):
-        import clevercsv
-
-    dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t| "))
-    if dialect is None:
-        raise ValueError("its separator is not clear. Name it with --sep.")
-    return dialect.delimiter or "\t"  # a single column has none
-
-
-def _grid(text: str, sep: str, width: int) -> pl.DataFrame:
-    # Unless a quote opens some cell, quotes are plain characters, such as inch marks.
-    quoted = '"' in text and (text[0] == '"' or '\n"' in text or f'{sep}"' in text)
-    try:
-        grid = pl.read_csv(
-            text.encode(),
-            has_header=False,
-            separator=sep,
-            quote_char='"' if quoted else None,
-            schema={str(at): pl.String for at in range(width)},
-            missing_columns="insert",
-        )
-    except pl.exceptions.PolarsError as error:
-        _check_lines(text, sep, width, quoted)
-        raise ValueError(f"it cannot be read as a table ({error}).") from None
-    if quoted and len(grid) < text.count("\n") + (text[-1] != "\n"):
-        _check_lines(text, sep, width, quoted)  # a quote that was left open can swallow rows
-    return grid
-
-
-def _check_lines(text: str, sep: str, width: int, quoted: bool) -> None:
-    """Name the first line that is not CSV of this width, which Polars does not do."""
-    text, sep = text + "\n", re.escape(sep)
-    cell = rf'(?:(?:"[^"]*+")++|[^"\n{sep}]*+)' if quoted else rf"[^\n{sep}]*+"
-    sound = re.match(rf"(?:{cell}(?:{sep}{cell}){{0,{width - 1}}}\n)*+", text)
-    if not sound or sound.end() == len(text):
-        return
-    line, rest = text.count("\n", 0, sound.end()) + 1, text[sound.end() :]
-    if re.match(rf"{cell}(?:{sep}{cell})*+\n", rest):
-        raise ValueError(
-            f"line {line} has more cells than the {width} of the first lines. Put quotes around a "
-            "cell that holds the separator, with no space before them, or name another with --sep."
-        ) from None
-    raise ValueError(
-        f"line {line} has a quote that is out of place. In a file with quoted cells, quotes go "
-        'around a whole cell and are doubled inside it, as in "5"" disk".'
-    ) from None
+def _with_floats(text: Delimited, header: bool | None) -> Table | None:
+    """The table, if its first rows show columns of decimals and the parser finds them so."""
+    if len(text.head) < _ENOUGH_ROWS or not all(map(any, text.head)):
+        return None
+    columns = list(zip(*text.head, strict=True))
+    at, start = find_header(columns, header)
+    floats = {place for place, cells in enumerate(columns) if shows_floats(cells[start:])}
+    if not floats or (grid := text.regular_cells(start, floats)) is None:
+        return None
+    table = table_below(grid, None if at is None else text.head[at])
+    return table._replace(rows=table.rows + start)

@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
 
 from .._core.columns import Column
+from .._core.sampling import sample_rows
 from .._core.tables import codes_as_fitted, known, numbers_as_fitted
-from .screening import sample_rows
 from .spelled import spelled_values
 
 SCALINGS = {

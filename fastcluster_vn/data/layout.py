@@ -3,89 +3,142 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 
 from .extras import from_extra
-from .values import MISSING, MISSING_NUMBER, read_numbers
+from .numbers import MISSING, MISSING_NUMBER, read_numbers
 
 with from_extra("tables"):
     import polars as pl
 
-_HEAD, _PREAMBLE = 200, 40  # rows that show the columns' kinds; rows that may precede the data
+_PREAMBLE = 40  # rows that may precede the data
+_HEAD = 120  # rows that show the columns' kinds
+_CLEAR_LEAD = 5
+_NO_VALUE = frozenset(MISSING + MISSING_NUMBER)
 _VALUE = re.compile(r"[-+−(\s$€£¥₫]*[.,]?\d[-+\d\s.,:/'eETZ%)$€£¥₫]*")  # a number or a date
 _SUMMARY = re.compile(r"(grand )?totals?|sum|average|mean|tổng( cộng| số)?|cộng", re.IGNORECASE)
 
 
 def tidy_name(text: str) -> str:
     name = " ".join(unicodedata.normalize("NFC", text).split())
+    if name.startswith("'"):  # which keeps a spreadsheet from running it
+        name = re.sub(r"^' ?(?=[-+=@])", "", name)
     return name + "_" if re.fullmatch(r"\*|\^.*\$", name) else name  # Polars takes it for a pattern
 
 
-def find_table(
-    grid: pl.DataFrame, header: bool | None, widths: Sequence[int] = ()
-) -> tuple[pl.DataFrame, np.ndarray, list[int], list[str] | None, list[str]]:
-    """The data, its rows and columns in `grid`, its header as typed, and notes on the rest.
+class Table(NamedTuple):
+    frame: pl.DataFrame
+    rows: np.ndarray  # in the grid
+    places: list[int]  # of its columns in the grid
+    header: list[str] | None  # as typed
+    notes: list[str]  # on what was skipped
 
-    `widths` counts the fields of the first rows of a text file.
-    """
-    rows = np.delete(np.arange(len(grid)), _rows_equal_to(grid, [""] * grid.width))
+
+def find_table(grid: pl.DataFrame, header: bool | None, widths: Sequence[int] = ()) -> Table:
+    """The table in a grid of text. `widths` counts the fields of the first rows of a text file."""
+    rows = _filled_rows(grid)
+    head = _taken(grid, rows[: min(_HEAD, max(_PREAMBLE, 20_000 // grid.width))])
+    at, start = find_header([column.to_list() for column in head.get_columns()], header)
+    skipped = [int(rows[row]) for row in range(start) if row != at]
+    if at is None:
+        return table_below(grid, None, rows[start:], skipped)
+    place = int(rows[at])
+    typed = [cell or "" for cell in grid.row(place)]
+    return table_below(
+        grid, typed, rows[start:], skipped, widths[place] if place < len(widths) else None
+    )
+
+
+def _filled_rows(grid: pl.DataFrame) -> np.ndarray:
+    rows = np.arange(len(grid))
+    if len(empty := _rows_equal_to(grid, [""] * grid.width)):
+        rows = np.delete(rows, empty)
     if not len(rows):
         raise ValueError("it is empty.")
-    n_head = min(_HEAD, max(_PREAMBLE, 20_000 // grid.width))
-    head = [_texts(row) for row in grid[rows[:n_head]].iter_rows()]
-    at, start = _find_header(head, header)
-    skipped = [int(rows[row]) for row in range(start) if row != at]
-    place, rows, typed = int(rows[at or 0]), rows[start:], None
-    if at is not None:
-        repeats = _rows_equal_to(grid, head[at])
-        skipped += repeats[repeats > place].tolist()
+    return rows
+
+
+def table_below(
+    grid: pl.DataFrame,
+    typed: list[str] | None,
+    rows: np.ndarray | None = None,
+    titles: Sequence[int] = (),
+    width: int | None = None,
+) -> Table:
+    """The data among `rows`, which follow `titles` and the header `typed`, of `width` fields.
+
+    A column of the grid holds text or floats.
+    """
+    rows, skipped = _filled_rows(grid) if rows is None else rows, list(titles)
+    if typed and len(rows) and len(repeats := _rows_equal_to(grid, _texts(typed), int(rows[0]))):
+        skipped += repeats.tolist()
         rows = rows[~np.isin(rows, repeats)]
-        typed = [cell or "" for cell in grid.row(place)]
     while len(rows) > 1 and _is_footer(grid, rows):
         skipped.append(int(rows[-1]))
         rows = rows[:-1]
     if not len(rows):
         raise ValueError("it has a header, but no rows.")
 
-    frame = grid[rows[0] : rows[-1] + 1] if rows[-1] - rows[0] < len(rows) else grid[rows]
-    if typed is not None and place < len(widths):
-        typed = _aligned(typed, widths[place], frame, rows)
+    frame = _taken(grid, rows)
+    if typed is not None and width is not None:
+        typed = _aligned(typed, width, frame, rows)
     names = typed or [""] * grid.width
-    places = [at for at, c in enumerate(frame) if names[at].strip() or _has_text(c)]
-    frame = frame[:, places]
+    places = [at for at, name in enumerate(names) if name.strip() or _has_text(frame[:, at])]
+    if len(places) < frame.width:
+        frame = frame[:, places]
     frame.columns = unique_names([names[at] for at in places])
     notes = [
-        f"Row {row + 1} is not data and was skipped: {' '.join(_texts(grid.row(row))).strip()[:60]}"
+        f"Row {row + 1} is not data and was skipped: {' '.join(_row(grid, row)).strip()[:60]}"
         for row in sorted(skipped)[:5]
     ]
     if len(skipped) > 5:
         notes.append(f"So were {len(skipped) - 5} more rows.")
     if typed is None:
         notes.append("There is no header, so the columns are numbered.")
-    return frame, rows, places, typed and [typed[at] for at in places], notes
+    return Table(frame, rows, places, typed and [typed[at] for at in places], notes)
 
 
 def _texts(row: Sequence[str | None]) -> list[str]:
     return [(cell or "").strip() for cell in row]
 
 
+def _row(grid: pl.DataFrame, row: int) -> list[str]:
+    return ["" if cell is None else str(cell).strip() for cell in grid.row(int(row))]
+
+
+def _taken(grid: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
+    """Without a copy, if the rising `rows` are adjacent."""
+    return grid.slice(int(rows[0]), len(rows)) if rows[-1] - rows[0] < len(rows) else grid[rows]
+
+
 def _has_text(column: pl.Series) -> bool:
-    return any(part.str.contains(r"\S").any() for part in (column.head(20), column))
+    if column.dtype != pl.String:
+        return column.null_count() < len(column)
+    return any(_texts(column.head(20).to_list())) or bool(column.str.contains(r"\S").any())
 
 
-def _rows_equal_to(grid: pl.DataFrame, texts: list[str]) -> np.ndarray:
-    """Padding aside. The first column's order rules most rows out before anything is stripped."""
-    rows = np.empty(0, int)
-    if grid.width:
-        first = grid.to_series(0)
-        maybe = (first < "!") | (first > "~") | first.str.starts_with(texts[0] or " ")
-        rows = np.flatnonzero(maybe.fill_null(True).to_numpy())
+def _rows_equal_to(grid: pl.DataFrame, texts: list[str], start: int = 0) -> np.ndarray:
+    """Padding aside. A column or two rule most rows out before anything is stripped."""
+    none = np.empty(0, int)
+    if not grid.width or start >= len(grid):
+        return none
+    first, name = grid.to_series(0).slice(start), texts[0] or " "
+    if first.dtype == pl.String:
+        maybe = (first < "!") | (first > "~") | ((first >= name) & (first < name + "\U0010ffff"))
+        if not first.null_count() and not maybe.any():
+            return none
+        rows = start + np.flatnonzero(maybe.fill_null(True).to_numpy())
+    elif texts[0] or not first.null_count():
+        return none
+    else:
+        rows = start + first.is_null().arg_true().to_numpy()
     for at, text in enumerate(texts):
         if len(rows):
-            cells = grid.to_series(at).gather(rows).str.strip_chars()
+            cells = grid.to_series(at).gather(rows).cast(pl.String).str.strip_chars()
             rows = rows[(cells == text).fill_null(not text).to_numpy()]
     return rows
 
@@ -95,7 +148,7 @@ def _is_value(text: str) -> bool:
 
 
 def _is_word(text: str) -> bool:
-    return text.lower() not in MISSING + MISSING_NUMBER and not _is_value(text)
+    return text.lower() not in _NO_VALUE and not _is_value(text)
 
 
 def _filled(row: list[str]) -> int:
@@ -115,32 +168,49 @@ def _counts_up(values: list[str]) -> bool:
     return years or values == [str(at) for at in range(len(values))]
 
 
-def _find_header(head: list[list[str]], header: bool | None) -> tuple[int | None, int]:
-    """The header's row, if there is one, and the first row of data.
+def _is_numeric(cells: Sequence[str | None]) -> bool:
+    """Whether values outnumber words among the first cells that hold either."""
+    lead = 0
+    for text in map(str.strip, filter(None, cells)):
+        lead += 1 if _VALUE.fullmatch(text) else -(text.lower() not in _NO_VALUE)
+        if abs(lead) == _CLEAR_LEAD:
+            break
+    return lead > 0
+
+
+def find_header(
+    columns: Sequence[Sequence[str | None]], header: bool | None
+) -> tuple[int | None, int]:
+    """From the first rows that are not empty: the header's, if any, and the first of the data.
 
     The header is the row that has words above the columns of numbers.
     """
-    body = head[min(len(head) // 2, _PREAMBLE) :]
-    usual = median_low(map(_filled, body))
-    numeric = [
-        at
-        for at, cells in enumerate(zip(*body, strict=True))
-        if sum(map(_is_value, cells)) > sum(map(_is_word, cells))
-    ]
-    top = head[: _PREAMBLE + 1]
-    words = [[row[at] for at in numeric if _is_word(row[at])] for row in top]
-    values = [[row[at] for at in numeric if _is_value(row[at])] for row in top]
-    wide = [at for at, row in enumerate(top) if 2 * _filled(row) > usual] or [0]
+    middle = min(len(columns[0]) // 2, _PREAMBLE)
+    numeric = [at for at, cells in enumerate(columns) if _is_numeric(cells[middle:])]
+    rows = list(islice(zip(*columns, strict=True), 2 * _PREAMBLE))
+    usual = median_low(_filled(_texts(row)) for row in rows[middle :: 1 + len(rows) // 20])
+    top, words, values, wide = [], [], [], []
+    data = None  # the first row that is surely data
+    for at, row in enumerate(map(_texts, rows[: _PREAMBLE + 1])):
+        top.append(row)
+        cells = [row[place] for place in numeric]
+        values.append(list(filter(_VALUE.fullmatch, cells)))
+        words.append(list(filter(_is_word, cells)) if len(values[at]) < len(cells) else [])
+        if 2 * _filled(row) > usual:
+            wide.append(at)
+            if data is None and values[at] and not words[at] and _filled(row) >= usual:
+                data = at
+        if data is not None and not _counts_up(values[data]):
+            break
+    wide, data = wide or [0], len(top) if data is None else data
     if header is False:
         return None, min(at for at in range(len(top)) if at >= wide[0] or values[at])
     if not numeric:
         first = wide[0]
-        below = list(zip(*head[first + 1 :], strict=True))
-        recurring = sum(name in cells for name, cells in zip(head[first], below, strict=False))
+        below = (_texts(cells[first + 1 :]) for cells in columns)
+        recurring = sum(name in cells for name, cells in zip(top[first], below, strict=True))
         return (first, first + 1) if header or 2 * recurring <= usual else (None, first)
 
-    full = (at for at in wide if values[at] and not words[at] and _filled(top[at]) >= usual)
-    data = next(full, len(top))
     named = [
         at
         for at in wide
@@ -160,7 +230,7 @@ def _find_header(head: list[list[str]], header: bool | None) -> tuple[int | None
         return data, data + 1
     if header:
         return wide[0], wide[0] + 1
-    return _find_header(head, header=False)
+    return find_header(columns, header=False)
 
 
 def _are_units(row: list[str], words: list[str]) -> bool:
@@ -172,7 +242,7 @@ def _are_units(row: list[str], words: list[str]) -> bool:
 
 def _is_footer(grid: pl.DataFrame, rows: np.ndarray) -> bool:
     """Whether the last row is a remark below the table, or the sums of its columns."""
-    last, before = _texts(grid.row(int(rows[-1]))), _texts(grid.row(int(rows[-2])))
+    last, before = _row(grid, rows[-1]), _row(grid, rows[-2])
     filled = [at for at, text in enumerate(last) if text]
     if len(filled) == 1 and grid.width > 1 and _is_word(text := last[filled[0]]):
         return _is_apart(grid, rows) or _is_value(before[filled[0]]) or text.startswith("```")
@@ -180,10 +250,12 @@ def _is_footer(grid: pl.DataFrame, rows: np.ndarray) -> bool:
         _SUMMARY.fullmatch(text.rstrip(":")) and (grid[:, at].str.strip_chars() == text).sum() == 1
         for at, text in enumerate(last)
     )
-    numeric = [at for at in filled if _is_value(last[at])]
-    if not labelled and (len(rows) < 5 or len(numeric) < 2 or len(filled) >= _filled(before)):
+    if not labelled and (len(rows) < 5 or len(filled) >= _filled(before)):
         return False
-    matches = [_sums_up(grid[:, at].gather(rows), labelled) for at in numeric]
+    numeric = [at for at in filled if _is_value(last[at])]
+    if not labelled and len(numeric) < 2:
+        return False
+    matches = [_sums_up(grid[:, at].gather(rows).cast(pl.String), labelled) for at in numeric]
     return (any(matches) or not numeric) if labelled else all(matches)
 
 
@@ -192,7 +264,7 @@ def _is_apart(grid: pl.DataFrame, rows: np.ndarray) -> bool:
     for below, above in pairwise(rows[:-_PREAMBLE:-1].tolist()):
         if below - above > 1:
             return True
-        if _filled(_texts(grid.row(above))) > 1:
+        if _filled(_row(grid, above)) > 1:
             break
     return False
 

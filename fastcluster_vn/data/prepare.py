@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._core.cache import derived
 from .._core.checks import check_bool, check_choice, check_int
 from .._core.columns import Column, positions_of
+from .._core.sampling import sample_rows
 from .._core.state import check_fitted
 from .._core.tables import (
     check_table,
@@ -22,7 +23,7 @@ from .._core.tables import (
 )
 from .encodings import SCALINGS, Encoding, learn_category, learn_number
 from .features import Features
-from .screening import sample_rows, screen
+from .screening import screen
 
 REDUNDANT = 0.9  # the share of a column's variance that one earlier column must explain
 

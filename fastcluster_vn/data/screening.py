@@ -8,19 +8,11 @@ from .._core.columns import Column
 from .._core.tables import known
 from .spelled import spelled_values
 
-SAMPLE = 20_000
 MANY_LEVELS = 50  # with more, decimals or dates in text are measurements rather than categories
 # The last word of a name. The first kind marks a label whatever the values; the second kind only
 # if they are all different, since "page number" or "price index" can be a measurement.
 _LABEL_WORDS = {"id", "uid", "uuid", "guid", "zip", "zipcode", "postcode", "phone", "code"}
 _COUNTER_WORDS = {"no", "nr", "num", "number", "key", "index", "idx", "row", "stt"}
-
-
-def sample_rows(n_samples: int, size: int = SAMPLE) -> np.ndarray | slice:
-    """All the rows, or the same random `size` of them each time, in order."""
-    if n_samples <= size:
-        return slice(None)
-    return np.sort(np.random.default_rng(0).choice(n_samples, size, replace=False, shuffle=False))
 
 
 def screen(column: Column, keep: bool = False) -> Column | str:

@@ -46,7 +46,7 @@ def read_table(
     decimal : {".", ","}, optional
         The decimal mark, for values such as ``1,234`` that no other value explains.
     encoding : str, optional
-        For text that is not UTF-8, UTF-16 or UTF-32.
+        For text that is neither UTF-8, nor UTF-16 with a byte-order mark.
     sheet : str or int, optional
         The name or number (from 1) of the sheet, for a workbook with several.
     header : bool, optional
@@ -78,11 +78,11 @@ def read_table(
     [('Hue', 1234.5), ('Vinh', None)]
     """
     with naming(path):
-        cells = read_cells(Path(path), sep, encoding, sheet, header)
+        cells = read_cells(Path(path), sep, encoding, sheet, header, not (text or missing))
         names = cells.frame.columns
-        kinds = dict.fromkeys(find_columns(text, names), "text")
+        kinds = dict.fromkeys(find_columns(text, names) if text else (), "text")
         reader = ColumnReader(cells.row_numbers, cells.separator, decimal, dates, missing, kinds)
-        return reader.read(cells.frame[find_columns(columns or names, names)])
+        return reader.read(cells.frame[find_columns(columns, names)] if columns else cells.frame)
 
 
 @contextmanager

@@ -1,66 +1,25 @@
 """What each column of text is, judged from all its rows: numbers, dates or categories."""
 
+import math
 import re
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from operator import is_
 from typing import NoReturn
 
 import numpy as np
 
 from .dates import DATE_ORDERS, read_dates
 from .extras import from_extra
+from .numbers import MISSING, MISSING_NUMBER, are_codes, is_missing, read_numbers, tidy, without_nan
+from .plain import plain_reading, sample_of
 
 with from_extra("tables"):
     import polars as pl
 
-MISSING = (
-    *("", "?", "na", "n/a", "nan", "null"),
-    *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
-)
-MISSING_NUMBER = ("-", "--", "–", "—", ".", "..", "none", "n.a.", "<na>", "nat", "\\n")
-_NUMBER = (
-    r"^[-+]?(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+"
-    r"|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}|\d*)"
-    r"(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?$"
-)
-_SYMBOL = r"\p{Sc}|%|(?i:vn[dđ]|đ)$"
 _CLEAR_POINT = re.compile(r"\.(\d\d?|\d{4,})$")  # it cannot part thousands
-_SAMPLE = 200
-
-
-def tidy(text: pl.Series) -> pl.Series:
-    """Text without what cannot be seen: padding, odd spaces, and accents typed apart."""
-    if text.str.contains(r'[^ -~]|^ +"').any():
-        text = (
-            text.str.normalize("NFC")
-            .str.replace_all(r"[\x00\u200b\ufeff]", "")
-            .str.replace_all(r"\p{Zs}", " ")
-            .str.replace(r'^ +"(.*)" *$', "$1")
-        )
-    return text.str.strip_chars()
-
-
-def _is_missing(text: pl.Series, words: Collection[str]) -> pl.Series:
-    return text.str.to_lowercase().is_in(list(words)).fill_null(True)
-
-
-def read_numbers(text: pl.Series, mark: str) -> tuple[pl.Series, pl.Series]:
-    """The numbers that have `mark` before their decimals, and the rows that hold something else."""
-    plain = text if mark == "." else text.str.replace_many([".", ","], ["x", "."])
-    numbers = plain.cast(pl.Float64, strict=False)
-    if numbers.null_count() == text.null_count():
-        return _without_nan(numbers), pl.Series(dtype=pl.UInt32)
-    rows = (numbers.is_null() & text.is_not_null()).arg_true()
-    rest = tidy(text.gather(rows)).str.normalize("NFKC")
-    missing = _is_missing(rest, MISSING + MISSING_NUMBER)
-    if rest.str.extract(f"({_SYMBOL})").drop_nulls().n_unique() == 1:  # dollars are not euros
-        rest = rest.str.replace(rf"\s*(?:{_SYMBOL})\s*", "")
-    rest = rest.str.replace(r"^\((.*)\)$", "-$1").str.replace("−", "-")
-    group = "," if mark == "." else "."
-    rest = rest.set(~rest.str.contains(_NUMBER.format(mark=mark, group=group)), None)
-    found = rest.str.replace_all(f"[{group} '’]", "").str.replace(",", ".")
-    found = found.cast(pl.Float64, strict=False)
-    return _without_nan(numbers.scatter(rows, found)), rows.filter(found.is_null() & ~missing)
+_MANY_ROWS = 20_000  # from which columns are read on several threads
 
 
 @dataclass
@@ -81,29 +40,40 @@ class ColumnReader:
             raise ValueError(f"--decimal must be '.' or ',', got {self.decimal!r}.")
         if self.dates not in (None, *DATE_ORDERS):
             raise ValueError(f"--dates must be {' or '.join(DATE_ORDERS)}, got {self.dates!r}.")
-        readings = [self._readings(column) for column in frame]
+        columns = frame.get_columns()
+        if len(frame) < _MANY_ROWS:
+            plain = list(map(self._plain_reading, columns))
+        else:
+            with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+                plain = list(pool.map(self._plain_reading, columns))
+        readings = [p or self._readings(text) for text, p in zip(columns, plain, strict=True)]
         clear = {key for options in readings if len(options) == 1 for key in options}
         if self.decimal is None and len(marks := clear & {".", ","}) == 1:
             self.decimal = marks.pop()
         if self.dates is None and len(orders := clear & set(DATE_ORDERS)) == 1:
             self.dates = orders.pop()
         self.decimal, self.dates = self.decimal or self.usual[0], self.dates or self.usual[1]
-        return pl.DataFrame(
-            [
-                self._finished(text, self._settled(text, options))
-                for text, options in zip(frame, readings, strict=True)
-            ]
-        )
+        typed = list(map(self._finished, columns, map(self._settled, columns, readings)))
+        return frame if all(map(is_, typed, columns)) else pl.DataFrame(typed)
+
+    def _plain_reading(self, text: pl.Series) -> dict[str, pl.Series] | None:
+        if self.missing or text.dtype != pl.String:
+            return None
+        reading, kind = plain_reading(text), self.kinds.get(text.name)
+        if reading and kind and any(kind_of(values.dtype) != kind for values in reading.values()):
+            return None
+        return reading
 
     def _readings(self, text: pl.Series) -> dict[str, pl.Series]:
         """Each way to read a column, under the choice that it takes ("" if it takes none)."""
         kind = self.kinds.get(text.name)
         if text.dtype != pl.String and not (kind == "text" and not text.dtype.is_nested()):
-            return {"": text.cast(pl.Float64) if text.dtype.is_decimal() else text}
+            mark = "." if self.separator else ""  # what the parser of a text file took
+            return {mark: text.cast(pl.Float64) if text.dtype.is_decimal() else text}
         text = text.cast(pl.String)
         if self.missing:
             words = [word.strip().lower() for word in self.missing]
-            text = text.set(_is_missing(tidy(text), words), None)
+            text = text.set(is_missing(tidy(text), words), None)
         found = None
         if kind in (None, "number"):
             found = self._numbers(text, kind)
@@ -112,7 +82,7 @@ class ColumnReader:
         return found or {"": self._categories(text, kind)}
 
     def _numbers(self, text: pl.Series, kind: str | None) -> dict[str, pl.Series] | None:
-        sample = _sample(text)
+        sample = sample_of(text)
         misfits = {".": len(read_numbers(sample, ".")[1])}
         if misfits["."] or not any(map(_CLEAR_POINT.search, sample.head(20))):
             misfits[","] = len(read_numbers(sample, ",")[1])
@@ -127,19 +97,19 @@ class ColumnReader:
         if len(strays):
             self._judge_strays(text, numbers, strays, "number", kind)
             return None
-        if kind is None and not best and _are_codes(text):
+        if kind is None and not best and are_codes(text):
             self.notes.append(f"{text.name!r} has leading zeros, so it was read as codes.")
             return {"": self._categories(text, "text")}
         return _distinct({mark: found for mark, (found, bad) in tries.items() if not len(bad)})
 
     def _dates(self, text: pl.Series, kind: str | None) -> dict[str, pl.Series] | None:
-        sample = tidy(_sample(text))
-        sample = sample.filter(~_is_missing(sample, MISSING + MISSING_NUMBER))
+        sample = tidy(sample_of(text))
+        sample = sample.filter(~is_missing(sample, MISSING + MISSING_NUMBER))
         misfits = min(found.null_count() for found in read_dates(sample).values())
         if kind is None and 2 * misfits >= len(sample):
             return None
         text = tidy(text)
-        filled = ~_is_missing(text, MISSING + MISSING_NUMBER)
+        filled = ~is_missing(text, MISSING + MISSING_NUMBER)
         tries = read_dates(text)
         best = min(tries.values(), key=pl.Series.null_count)
         if len(strays := (best.is_null() & filled).arg_true()):
@@ -174,7 +144,7 @@ class ColumnReader:
     def _categories(self, text: pl.Series, kind: str | None) -> pl.Series:
         counts = text.rename("typed").drop_nulls().value_counts(name="rows")
         names = tidy(counts["typed"])
-        counts = counts.with_columns(name=names.set(_is_missing(names, MISSING), None))
+        counts = counts.with_columns(name=names.set(is_missing(names, MISSING), None))
         keys = spelling_keys(counts["name"])
         if kind is None and keys.drop_nulls().is_in(["true", "false"]).all():
             return text.replace_strict(counts["typed"], keys == "true", default=None)
@@ -216,43 +186,39 @@ class ColumnReader:
         return options[self.decimal]
 
     def _finished(self, text: pl.Series, values: pl.Series) -> pl.Series:
-        values = values.rename(text.name).rechunk()  # so that NumPy can view it
+        if values is not text and values.name != text.name:
+            values = values.rename(text.name)
         if not values.dtype.is_float():
             return values
-        if (infinite := values.is_infinite()).any():
-            advice = "Correct it, or use --missing VALUE to count it as no value"
-            self._refuse(text, infinite.arg_true()[0], f"is infinite. {advice}")
+        if not math.isfinite(values.sum()):
+            if (infinite := values.is_infinite()).any():
+                advice = "Correct it, or use --missing VALUE to count it as no value"
+                self._refuse(text, infinite.arg_true()[0], f"is infinite. {advice}")
+            values = without_nan(values)
         if text.dtype != pl.String:
-            return _without_nan(values)
-        if all((part == part.floor()).all() for part in (values.head(_SAMPLE), values)):
-            if (values.abs() < 2**53).all():
-                return values.cast(pl.Int64)
-            exact = text.str.strip_chars().cast(pl.Int64, strict=False)
-            return exact if exact.null_count() == values.null_count() else values
-        return values
+            return values
+        if any(v and v % 1 for v in values.head(10).to_list()) or (values != values.floor()).any():
+            return values
+        if (values.abs() < 2**53).all():
+            return values.cast(pl.Int64)
+        exact = text.str.strip_chars().cast(pl.Int64, strict=False)
+        return exact if exact.null_count() == values.null_count() else values
 
     def _refuse(self, text: pl.Series, row: int, problem: str) -> NoReturn:
         value = str(text[row]).strip()[:40]
         raise ValueError(f"row {self.row_numbers[row]}, column {text.name!r}: {value!r} {problem}.")
 
 
+def kind_of(dtype: pl.DataType) -> str | None:
+    """The entry of `ColumnReader.kinds` that asks for this type."""
+    if dtype.is_numeric():
+        return "number"
+    return "date" if dtype in (pl.Date, pl.Datetime) else "text" if dtype == pl.String else None
+
+
 def spelling_keys(names: pl.Series) -> pl.Series:
     """What is the same in all spellings of a category."""
     return names.str.normalize("NFKC").str.to_lowercase().str.replace(r"(\pL)\.$", "$1")
-
-
-def _without_nan(numbers: pl.Series) -> pl.Series:
-    return numbers.fill_nan(None) if numbers.is_nan().any() else numbers
-
-
-def _sample(text: pl.Series) -> pl.Series:
-    text = text.drop_nulls()
-    return text.gather(np.arange(0, len(text), max(1, len(text) // _SAMPLE)))
-
-
-def _are_codes(text: pl.Series) -> bool:
-    """Postal codes and account numbers, but not hours or months such as 07."""
-    return bool(text.str.contains(r"^\s*0\d{2,}\s*$").any())
 
 
 def _distinct(options: dict[str, pl.Series]) -> dict[str, pl.Series]:

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.inputs import check_rows
 from .._core.parallel import Run
-from ..data.screening import sample_rows
+from .._core.sampling import sample_rows
 from .projection import Plane, middles
 from .style import add_number, add_shapes, axes, color_of, colors_of
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.screening import sample_rows
+from .._core.sampling import sample_rows
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import metrics
-from ..data.screening import sample_rows
+from .._core.sampling import sample_rows
 from .style import INK, PALETTE, axes, color_of, plain
 
 

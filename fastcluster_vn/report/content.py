@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .._core.sampling import sample_rows
 from ..analysis.explain import explain
 from ..analysis.explanation import Explanation
-from ..data.screening import sample_rows
 from ..plot.projection import Plane, middles
 
 MOST_EXPLAINED, MOST_LISTED = 100, 2000  # clusters
@@ -54,12 +54,12 @@ def by_size(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def explain_largest(
-    table: Any, labels: np.ndarray, names: Sequence[str] | None = None, most: int = MOST_EXPLAINED
+    table: Any, labels: np.ndarray, names: Sequence[str] | None = None
 ) -> Explanation | None:
     """A density method may find thousands of clusters, and each costs a pass over the rows."""
     found, _ = by_size(labels)
-    if len(found) > most:
-        labels = np.where(np.isin(labels, found[:most]), labels, -1)
+    if len(found) > MOST_EXPLAINED:
+        labels = np.where(np.isin(labels, found[:MOST_EXPLAINED]), labels, -1)
     return explain(table, labels, feature_names=names) if len(found) else None
 
 

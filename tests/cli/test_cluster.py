@@ -17,6 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 import fastcluster_vn
 from fastcluster_vn import KMeans, metrics
 from fastcluster_vn.cli.methods import METHODS
+from fastcluster_vn.data import read_table
 
 GROUPS = np.arange(120) % 3
 
@@ -130,7 +131,7 @@ def test_columns_and_exclude(command):
     assert used["[red]city"] == "not used"
 
 
-TYPED = 'id;x;x;note\n007;1,50; 2 ;"a;b"\n008;1,60;NA;=1+1\n009;9,00;8;\n010;9,10;9;"say ""hi"""\n'
+TYPED = 'id;x;x;note\n007;1,50; 2 ;"a;b"\n008;1,60;NA;+84 90-123\n009;9,00;8;\n010;9,10;9;"say ""hi"""\n'
 
 
 def test_output_keeps_each_cell_as_it_was_typed(command):
@@ -146,6 +147,22 @@ def test_output_keeps_each_cell_as_it_was_typed(command):
     again = command.json("cluster out.csv -k 2 --out again.tsv")
     assert again["columns"]["cluster"] == "not used"
     assert rows_of("again.tsv", delimiter="\t")[0][-2:] == ["cluster", "cluster_2"]
+
+
+def test_formulas_stay_text_in_csv_and_read_back_as_they_were(command):
+    runs = ["=1+1", "@SUM(A1)", "-2+3+cmd|' /C calc'!A0", " +A1"]
+    stays = ["-5", "-1.5e-3", "+84 (90) 123", "--", "a=b", "'quoted'"]
+    table = pl.DataFrame({"=x": np.arange(-10, 10) / 4, "note": (runs + stays) * 2})
+    table.write_csv("t.csv")
+    table.cast({"note": pl.Categorical}).write_parquet("t.parquet")
+    for name in ("t.parquet", "t.csv"):
+        command(f"cluster {name} -k 2 --out out.csv --save model")
+        header, *rows = rows_of("out.csv")
+        assert header == ["'=x", "note", "cluster"]
+        assert [row[1] for row in rows[:10]] == ["'" + cell for cell in runs] + stays
+    assert read_table("out.csv").drop("cluster").equals(read_table("t.csv"))
+    again = list(csv.reader(command("predict model out.csv").splitlines()))
+    assert again[1:] == [[*row, row[-1]] for row in rows]
 
 
 def test_text_stays_text_in_excel(command):

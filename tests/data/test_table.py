@@ -1,13 +1,16 @@
 import gzip
+import random
 import unicodedata
 from datetime import date, datetime
+from itertools import chain
 
 import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
 
-from fastcluster_vn.data import read_table
+from fastcluster_vn.data import read_table, values
+from fastcluster_vn.data.values import ColumnReader
 
 HEADER = "name,city,joined,age,spend,member\n"
 BODY = (
@@ -70,7 +73,7 @@ SAME = {
     "old mac": CLEAN.replace("\n", "\r"),
     "mixed line ends": CLEAN.replace("\nB", "\rB").replace("\nD", "\r\nD"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "big-endian": b"\xfe\xff" + CLEAN.encode("utf-16-be"),
     "accents apart": unicodedata.normalize("NFD", CLEAN),
     "letter case": CLEAN.replace("Chi,Huế", "Chi,HUẾ").replace("true", "TRUE"),
     "title": "Customers in 2024\n\n" + CLEAN,
@@ -133,6 +136,8 @@ def test_workbooks(tmp_path):
             {"encoding": "cp1252"},
             (1, "Köln"),
         ),
+        ("a,b\n1,x\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, (1, "x")),
+        ("a,b\n1,x\n".encode("utf-32"), "--encoding", {"encoding": "utf-32"}, (1, "x")),
         ("x\n1,5\n2,25\n3,5\n", "--sep", {"sep": ";"}, (1.5,)),
         ("a,b\n1,1\n2,tbd\n3,4\n4,5\n", "row 3.*'tbd'.*--missing", {"missing": ["TBD"]}, (1, 1)),
         ("a,b\n1,1\n2,inf\n3,4\n4,5\n", "row 3.*infinite", {"text": ["B"]}, (1, "1")),
@@ -181,6 +186,10 @@ def test_a_damaged_file_is_refused_with_the_cause(read, content, name, message):
         ("a,b\nx,u\ny,v\n", ["a", "b"], [("x", "u"), ("y", "v")]),
         ("x,u\nx,v\ny,u\n", ["column_1", "column_2"], [("x", "u"), ("x", "v"), ("y", "u")]),
         ('a,b\n5" disk,1\n3" disk,2\n', None, [('5" disk', 1), ('3" disk', 2)]),
+        ('a,b\n"x, y",1\n5" disk,2\nz,3\n', None, [("x, y", 1), ('5" disk', 2), ("z", 3)]),
+        ('a,b\n"x",5"\n"y",3"\n', None, [("x", '5"'), ("y", '3"')]),
+        ('a,b\n1,x\n2, "y, z"\n', None, [(1, "x"), (2, "y, z")]),
+        ("x^2,b\n1,2\n4,3\n", ["x^2", "b"], [(1, 2), (4, 3)]),
         ("zip,v\n01234,1.2.10\n98765,1.3.11\n", None, [("01234", "1.2.10"), ("98765", "1.3.11")]),
         ("a;b\n1.234;0,5\n2.500;1,5\n", None, [(1234, 0.5), (2500, 1.5)]),
         (
@@ -214,9 +223,7 @@ def test_a_quote_far_below_the_header(read, typed, cell):
 @pytest.mark.parametrize(
     ("content", "sep", "message"),
     [
-        ('a,b\n"x, y",1\n5" disk,2\nz,3\n', ",", "line 3 has a quote"),
         ('a,b,c\n"open,1,2\nz,"x" "y",5"\n', ",", "line 2 has a quote"),
-        ('a,b\n1,x\n2, "y, z"\n', ",", "line 3 has more cells.*no space before"),
         ("a b c\n1 2 3\n4  6\n7 8 9\n", "space", "row 3 lacks a cell"),
     ],
 )
@@ -228,6 +235,61 @@ def test_cells_that_cannot_be_told_apart_are_refused(read, content, sep, message
 def test_a_column_is_judged_from_all_its_rows(read):
     frame = read("a,b\n" + "1,x\n" * 30_000 + "1.6,y\n")
     assert frame["a"][-1] == 1.6
+
+
+DECIMALS = "x,name,y\n" + "".join(f"{at}.25,n{at % 3},0.{at}1\n" for at in range(100))
+
+
+@pytest.mark.parametrize("copies", [1, 300])  # a large file is mapped, and read on threads
+@pytest.mark.parametrize(
+    ("late", "rows"),
+    [
+        ("NA,n1,?\n", [(None, "n1", None)]),
+        ("nan,n1,\n", [(None, "n1", None)]),
+        ('"1,234.5",n1,(2)\n', [(1234.5, "n1", -2)]),
+        ("\n,,\n1,N1,2\n\n", [(1, "n1", 2)]),
+        ("x,name,y\n1,n1,2\r2,n2,3\n", [(1, "n1", 2), (2, "n2", 3)]),
+        ('1,"a\nb",2,,\n', [(1, "a\nb", 2)]),
+        ("\nMade in June\n", []),
+    ],
+)
+def test_what_the_first_rows_suggest_is_checked_on_the_rest(read, copies, late, rows):
+    text = DECIMALS + DECIMALS.partition("\n")[2] * (copies - 1)
+    assert read(text + late).rows() == read(text).rows() + rows
+
+
+def test_totals_and_slips_below_decimals(read):
+    assert_same(read(DECIMALS + "4975,Total,\n"), read(DECIMALS))
+    for slip in ("inf", "tbd"):
+        with pytest.raises(ValueError, match=f"row 103, column 'y': '{slip}'"):
+            read(DECIMALS + f"\n1,n1,{slip}\n")
+
+
+def test_plain_columns_are_read_as_any_others(monkeypatch):
+    def outcome(cells):
+        try:
+            frame = ColumnReader(np.arange(len(cells)), ",").read(pl.DataFrame({"a": cells}))
+        except ValueError as error:
+            return str(error)
+        return frame.schema, frame.rows()
+
+    kinds = [
+        *(["1", "25", "-3"], ["1.5", "2.0", "3e2"], ["1.0", "2.0"], ["1.234", "0.125"]),
+        *(["red", "Huế", "A11"], ["2024-01-05", "2023-12-31"], ["true", "false"], [" a", " b"]),
+        *(["2024-01-05 10:00:00"], ["2024-01-05T10:00:00Z"], ["11th", "1st-4th", "none"]),
+    ]
+    odd = ["", "NA", "-", "007", "+4", " 5", "nan", "inf", "RED", "red.", "1,5", "5đ", "24-1-5"]
+    odd += [None, "9" * 20, "2024-02-30", "Jan 5 2024", "a\xa0b", ' "a"', *chain(*kinds)]
+    rng, columns = random.Random(0), []
+    for _ in range(150):
+        columns.append(rng.choices(rng.choice(kinds), k=30))
+        for _ in range(rng.randrange(3)):
+            columns[-1].insert(rng.randrange(31), rng.choice(odd))
+    found = list(map(outcome, columns))
+    assert sum(bool(values.plain_reading(pl.Series(cells))) for cells in columns) > 50
+    monkeypatch.setattr(values, "plain_reading", lambda text: None)
+    for cells, result in zip(columns, found, strict=True):
+        assert result == outcome(cells), cells
 
 
 def test_grades_and_short_codes_stay_categories(read):
