@@ -13,6 +13,7 @@ import sys
 import numpy as np
 
 from fastcluster_vn._core.inputs import FLOATS, LARGEST, checked_ranges
+from fastcluster_vn._core.ranges import is_plainly_within
 
 # Floats that are not negative rise with their leading 32 bits, and NaN lies above them all.
 TOO_LARGE = {4: np.float32(np.inf).view(np.int32), 8: np.float64(LARGEST).view(np.int64) >> 32}
@@ -100,6 +101,8 @@ def read_matrix(D, Run run not None, bint square, str name):
     if square and D.size and isinstance(D, np.ndarray) and D.flags.forc:
         along = D if D.flags.c_contiguous else D.T
         valid, symmetric = scan(along, run)
+    elif isinstance(D, np.ndarray):
+        valid = is_plainly_within(D, run, 0, LARGEST, False)
     if not valid and D.size:
         lowest = checked_ranges(D, run, fitting=False, name=name)[0].min()
         if lowest < 0:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.utils.validation import validate_data
 
 from fastcluster_vn import KMeans
 from fastcluster_vn._core.checks import check_int, check_real, seed_from
@@ -97,3 +98,30 @@ def test_one_bad_value_is_found_in_any_block(dtype, layout, value):
         X[row, 1] = value
         with pytest.raises(ValueError, match=f"row {row}, column 1"):
             check_rows(layout(X), Run(2), in_place=True)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"a": [1, 2], "b": [0.5, 3]}),
+        pd.DataFrame({"a": [1, 2], "b": [True, False]}),
+        pd.DataFrame(np.ones((2, 2), np.float32)),
+        pd.DataFrame(np.ones((2, 2), np.int16), columns=["b", "a"]),
+        pl.DataFrame({"a": [1, 2], "b": [0.5, 3]}),
+        pl.DataFrame({"a": [1, 2], "b": [-1, 3]}, schema={"a": pl.UInt64, "b": pl.Int8}),
+        [[1, 2], [3, 4]],
+        np.array([[True, False], [True, True]]),
+        np.ones((2, 2), ">f8"),
+    ],
+)
+def test_tables_are_read_as_scikit_learn_reads_them(table):
+    named = pd.DataFrame(np.ones((2, 2)), columns=["x", "y"])
+    ours, theirs = KMeans(1).fit(named), KMeans(1).fit(named)
+    rows = as_rows(table, ours)
+    expected = validate_data(theirs, table, dtype=[np.float64, np.float32])
+    assert_array_equal(rows, expected, strict=True)
+    assert_array_equal(as_rows(table, ours, reset=False), rows)
+    assert_array_equal(*(getattr(model, "feature_names_in_", []) for model in (ours, theirs)))
+    if hasattr(ours, "feature_names_in_"):
+        with pytest.raises(ValueError, match="feature names"):
+            as_rows(named, ours, reset=False)
