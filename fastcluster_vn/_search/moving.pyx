@@ -150,10 +150,11 @@ cdef class MovingPoints:
     """Takes over `points`, a C-ordered float64 array; see `Moving` for the score.
 
     At first each point is its own owner, with no spread and a share of 1/2, which makes the score
-    the squared distance. After changing anything of a point, call `update`.
+    the squared distance. After changing anything of a point, call `update`. The holder sets
+    `index.ranks`.
     """
 
-    def __init__(self, points, ranks, Run run):
+    def __init__(self, points, Run run):
         cdef Moving* index = &self.index
         cdef index_t i, n_points = len(points)
         if n_points >= 2**30:
@@ -162,7 +163,6 @@ cdef class MovingPoints:
         index.n_features = points.shape[1]
         index.stride = padded(index.n_features)
         index.points = <double*>address(points)
-        index.ranks = <index_t*>self.arena.keep(ranks)
         index.spreads = <double*>self.arena.zeros(n_points, sizeof(double))
         index.shares = <double*>self.arena.empty(n_points, sizeof(double))
         index.owners = <int32_t*>self.arena.empty(n_points, sizeof(int32_t))

@@ -45,7 +45,6 @@ cdef enum Shape:
     FULL
     FLIPPED  # from each of `b` to each of `a`
     MIRRORED  # the upper triangle is computed, and copied to the lower
-    CONDENSED
 
 
 cdef struct Job:
@@ -98,19 +97,14 @@ cdef inline char* item(const Job* job, index_t at) noexcept nogil:
 
 cdef void store(const Job* job, Tile tile, index_t top, index_t left) noexcept nogil:
     """Write a tile whose corner is the pair (top, left)."""
-    cdef index_t i, at, skipped = 0, n = job.b.n_samples
+    cdef index_t i, skipped, n = job.b.n_samples
     if job.shape == FLIPPED:
         n = job.a.n_samples
         store_transposed(&tile, item(job, left * n + top), n, job.single)
         return
-    for i in range(top, top + tile.n_rows):
-        at = i * n + left
-        if job.shape == CONDENSED:
-            skipped = max(0, i + 1 - left)
-            at += skipped - (i + 1) * (i + 2) // 2
+    for i in range(tile.n_rows):
         store_row(
-            tile.values + (i - top) * tile.step + skipped, tile.n_columns - skipped, item(job, at),
-            job.single,
+            tile.values + i * tile.step, tile.n_columns, item(job, (top + i) * n + left), job.single
         )
     if job.shape == MIRRORED:
         skipped = max(0, top + tile.n_rows - left)
@@ -227,12 +221,11 @@ cdef int by_products(Job* job, Arena arena, Run run) except -1:
 cdef object new_matrix(Job* job, Points a, Points b, Shape shape, dtype, str advice):
     job.a, job.b, job.shape = &a.view, &b.view, shape
     cdef object n = job.a.n_samples, m = job.b.n_samples
-    count = n * (n - 1) // 2 if shape == CONDENSED else n * m
     job.single = dtype is not np.float64 and np.dtype(dtype) == np.float32
-    n_bytes = count * (4 if job.single else 8)
+    n_bytes = n * m * (4 if job.single else 8)
     if n_bytes > ALWAYS_FITS:
         require_memory(n_bytes, f"A matrix of distances between {n:,} and {m:,} rows", advice)
-    out = np.empty(count if shape == CONDENSED else (n, m), dtype)
+    out = np.empty((n, m), dtype)
     job.out = address(out)
     return out
 
@@ -275,14 +268,6 @@ def distance_matrix(
     if b is None:
         for i in range(n):
             memset(item(&job, i * (n + 1)), 0, sizeof(float) if job.single else sizeof(double))
-    return out
-
-
-def condensed_matrix(Points a not None, Run run not None):
-    """The pairs i < j in the order of SciPy's `pdist`."""
-    cdef Job job
-    out = new_matrix(&job, a, a, CONDENSED, np.float64, "")
-    by_rows(&job, a, Arena(), run)
     return out
 
 

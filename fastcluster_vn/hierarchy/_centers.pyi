@@ -1,6 +1,7 @@
 import numpy as np
 
 from .._core.parallel import Run
+from .._search.points import Points
 from ._merging import Clusters
 
 def near_origin(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
@@ -15,4 +16,9 @@ class Centers(Located):
         run: Run,
         sizes: np.ndarray | None = None,
         ranks: np.ndarray | None = None,
+    ) -> None: ...
+
+class FewCenters(Clusters):
+    def __init__(
+        self, points: Points, method: str, run: Run, sizes: np.ndarray | None = None
     ) -> None: ...

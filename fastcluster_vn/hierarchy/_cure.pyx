@@ -3,6 +3,7 @@
 cimport cython
 from libc.stdint cimport int32_t
 
+from fastcluster_vn._core.arrays cimport address
 from fastcluster_vn._core.parallel cimport Run
 from fastcluster_vn._core.types cimport index_t
 from fastcluster_vn.hierarchy._centers cimport Located
@@ -36,6 +37,7 @@ cdef class Scattered(Located):
     clusters whose scattered rows they are; `owners` must not fall.
     """
 
+    cdef tuple arrays  # of the next two
     cdef const double* rows
     cdef double* means  # by cluster
     cdef index_t n_features
@@ -48,10 +50,9 @@ cdef class Scattered(Located):
         cdef index_t i, n_rows = len(rows)
         owners, means, sizes = earlier or (None, rows, None)
         Located.__init__(self, rows.copy(), run, None if owners is None else sizes[owners])
-        self.arrays["rows"] = rows
-        self.arrays["means"] = rows.copy() if owners is None else means[owners]
-        self.rows = <double*>self.arena.keep(rows)
-        self.means = <double*>self.arena.keep(self.arrays["means"])
+        self.arrays = rows, rows.copy() if owners is None else means[owners]
+        self.rows = <double*>address(self.arrays[0])
+        self.means = <double*>address(self.arrays[1])
         self.n_features, self.shrink = rows.shape[1], shrink
         if self.n_features > 4:
             self.batch = 6
@@ -144,5 +145,5 @@ cdef class Scattered(Located):
             for j in range(self.add_to_pool(clusters[i], 0)):
                 out[0, count], out[1, count] = self.pool[j], i
                 count += 1
-        rows, means = self.arrays["rows"], self.arrays["means"]
+        rows, means = self.arrays
         return rows[found[0]], found[1], means[live], self.live_sizes()

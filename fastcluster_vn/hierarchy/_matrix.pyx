@@ -12,7 +12,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from fastcluster_vn._core.arrays cimport Rows, rows_of
+from fastcluster_vn._core.arrays cimport Rows, address, rows_of
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport index_t
 from fastcluster_vn._search.points cimport Packed, Panel, distance_tile
@@ -32,8 +32,10 @@ import numpy as np
 
 cdef enum:
     N_CHAINS = 16  # few chains come back to a row while it is still in the cache
+    N_STALE = 4  # searched together when the closest pair is sought
     CHUNK = 64  # clusters that are searched together
     N_RECENT = 256  # rows of clusters that have not merged are kept for so many loads
+    MOST_ALONE = 600  # rows, up to which searches are too short to share among threads
     NOT_LOADED = -1
 
 
@@ -56,7 +58,8 @@ cdef index_t n_lines(index_t n_samples) noexcept:
 
 @cython.final
 cdef class Matrix(Clusters):
-    """`source` is Points, or a condensed matrix as one column of floats. It is only read.
+    """`source` is Points, or a condensed matrix as one column of floats, which are only read; or
+    a square float64 matrix, squared if the method needs that, which is taken over.
 
     For "ward", "centroid" and "median" the merges' distances come out squared. Ward's are kept as
     those between centroids, and scaled by the clusters' sizes when they are read. With
@@ -67,7 +70,7 @@ cdef class Matrix(Clusters):
     cdef const Packed* panel  # or NULL
     cdef Rows condensed
     cdef Rule rule
-    cdef bint halves, centers, keeps_all
+    cdef bint halves, centers, keeps_all, in_chains
     cdef Update* log
     cdef index_t* column_of
     cdef index_t* names  # by column
@@ -81,7 +84,9 @@ cdef class Matrix(Clusters):
 
     def __init__(self, source, index_t n_samples, str method, Run run, sizes, bint keeps_all):
         Clusters.__init__(self, n_samples, run, sizes)
+        cdef bint is_whole = False
         if isinstance(source, np.ndarray):
+            is_whole = source.shape[1] > 1
             self.source, self.condensed = source, rows_of(source)
         else:
             self.source = Panel(source)
@@ -89,27 +94,36 @@ cdef class Matrix(Clusters):
         self.rule = LARGER if method == "complete" else BLEND
         self.halves = method in ("weighted", "median")
         self.centers = method in ("ward", "centroid", "median")
-        if n_samples > N_RECENT and method not in ("centroid", "median"):
-            self.batch = N_CHAINS
+        self.in_chains = method not in ("centroid", "median")
+        if n_samples > MOST_ALONE:
+            self.batch = N_CHAINS if self.in_chains else N_STALE
         self.log = <Update*>self.arena.empty(n_samples, sizeof(Update))
         self.column_of = <index_t*>self.arena.empty(2 * n_samples, sizeof(index_t))
         self.names = self.column_of + n_samples
         self.lines = <Line*>self.arena.empty(n_samples, sizeof(Line))
         if method == "ward":
-            self.shares = <double*>self.arena.keep(np.full(n_samples, 0.5))
-        self.keeps_all = keeps_all
-        self.n_spare = n_samples if keeps_all else n_lines(n_samples)
+            self.shares = <double*>self.arena.empty(n_samples, sizeof(double))
+        self.keeps_all = keeps_all or is_whole
+        self.n_spare = n_samples if self.keeps_all else n_lines(n_samples)
         self.spare = <double**>self.arena.empty(self.n_spare, sizeof(double*))
-        cdef double* rows = <double*>self.arena.empty(self.n_spare * n_samples, sizeof(double))
+        cdef double* rows = <double*>(
+            address(source) if is_whole
+            else self.arena.empty(self.n_spare * n_samples, sizeof(double))
+        )
         cdef index_t i
         for i in range(self.n_spare):
             self.spare[i] = rows + (self.n_spare - 1 - i) * n_samples
         for i in range(n_samples):
             self.column_of[i] = self.names[i] = i
             self.lines[i] = Line(NULL, NOT_LOADED, -1, False)
+            if is_whole:
+                self.reserve(i)
+                self.lines[i].n_replayed = 0
+            if self.shares != NULL:
+                self.shares[i] = 0.5
 
     cdef object starting_order(self):
-        return np.arange(N_CHAINS if self.batch > 1 else self.n_samples, dtype=np.intp)
+        return np.arange(self.batch if self.in_chains else self.n_samples, dtype=np.intp)
 
     cdef void combine(self, index_t kept, index_t absorbed, double distance) noexcept nogil:
         cdef Update* step = self.log + self.n_merges

@@ -21,7 +21,7 @@ from fastcluster_vn._search.points cimport (
     reduced_tile,
 )
 from fastcluster_vn._simd.linkage_rows cimport LARGER, add_row, join_rows
-from fastcluster_vn.hierarchy._centers cimport Centers
+from fastcluster_vn.hierarchy._centers cimport Centers, part_of
 from fastcluster_vn.hierarchy._triangle cimport condensed_start
 
 import numpy as np
@@ -159,12 +159,12 @@ cdef class Members(Centers):
         Centers.__init__(self, points, method, run)
         self.arena.arrays.append(arena)
         # Spreads give the mean squared distance, which bounds the largest but not the mean.
-        self.with_spread = self.lists.farthest
+        self.blend.with_spread = self.lists.farthest
         self.search.index.refine, self.search.index.context = measure, &self.lists
         self.most, self.credit = most, CELL_COST * n_samples * n_samples
 
     cdef void combine(self, index_t kept, index_t absorbed, double distance) noexcept nogil:
-        cdef double part = self.part_of(kept, absorbed)
+        cdef double part = part_of(self.blend, self.sizes, kept, absorbed)
         cdef index_t last = kept, member = kept
         Centers.combine(self, kept, absorbed, distance)
         self.credit += 2 * CELL_COST * self.n_live

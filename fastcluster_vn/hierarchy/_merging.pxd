@@ -30,7 +30,6 @@ cdef class Clusters:
     cdef index_t* kept  # by merge, as are the next two
     cdef index_t* absorbed
     cdef double* heights
-    cdef dict arrays  # those that Python reads
 
     cdef int find_nearest(self, const index_t* clusters, index_t count) except -1 nogil
     cdef void combine(self, index_t kept, index_t absorbed, double distance) noexcept nogil
@@ -39,4 +38,4 @@ cdef class Clusters:
     cdef index_t merge(self, index_t a, index_t b, double distance) noexcept nogil
     cdef void retire(self, index_t cluster) noexcept nogil
     cdef int refresh(self, const index_t* clusters, index_t count) except -1 nogil
-    cdef int merge_twins(self, const double[:, ::1] X) except -1
+    cdef int merge_twins(self, object points) except -1

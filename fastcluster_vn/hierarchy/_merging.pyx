@@ -5,6 +5,7 @@ while neither of the two has changed.
 """
 
 from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from fastcluster_vn._core.arrays cimport address
 from fastcluster_vn._core.heap cimport Heap, heap_pop, heap_remove, heap_set, new_heap
@@ -28,23 +29,22 @@ cdef class Clusters:
         cdef Arena arena = Arena()
         self.run, self.arena, self.batch, self.clock = run, arena, 1, 1
         self.n_samples = self.n_live = n_samples
-        self.arrays = {
-            "sizes": np.ones(n_samples) if sizes is None else np.array(sizes, np.float64),
-            "ranks": np.arange(n_samples, dtype=np.intp) if ranks is None else ranks,
-            "stamps": np.empty((n_samples, 2), np.intp),
-            "pairs": np.empty((2, n_samples), np.intp),
-            "heights": np.empty(n_samples),
-        }
-        self.sizes = <double*>address(self.arrays["sizes"])
-        self.ranks = <index_t*>address(self.arrays["ranks"])
-        self.stamps = <Stamps*>address(self.arrays["stamps"])
-        self.kept = <index_t*>address(self.arrays["pairs"])
-        self.absorbed = self.kept + n_samples
-        self.heights = <double*>address(self.arrays["heights"])
+        if sizes is not None:
+            sizes = np.ascontiguousarray(sizes, np.float64)
+        cdef const double* given = <const double*>address(sizes)
+        cdef index_t* numbers = <index_t*>arena.empty(n_samples * (ranks is None), sizeof(index_t))
+        self.ranks = numbers if ranks is None else <index_t*>arena.keep(ranks)
+        self.sizes = <double*>arena.empty(n_samples, sizeof(double))
+        self.stamps = <Stamps*>arena.empty(n_samples, sizeof(Stamps))
+        self.kept = <index_t*>arena.empty(n_samples, sizeof(index_t))
+        self.absorbed = <index_t*>arena.empty(n_samples, sizeof(index_t))
+        self.heights = <double*>arena.empty(n_samples, sizeof(double))
         self.nearest = <index_t*>arena.zeros(n_samples, sizeof(index_t))
         self.distances = <double*>arena.empty(n_samples, sizeof(double))
         for i in range(n_samples):
-            self.stamps[i] = Stamps(1, 0)
+            self.stamps[i], self.sizes[i] = Stamps(1, 0), 1 if given == NULL else given[i]
+            if ranks is None:
+                numbers[i] = i
 
     cdef int find_nearest(self, const index_t* clusters, index_t count) except -1 nogil:
         """Set `nearest` and `distances` for these clusters; ties go to the lowest name."""
@@ -55,8 +55,8 @@ cdef class Clusters:
         """Make `kept` stand for both. `sizes` still holds the two parts."""
 
     cdef object starting_order(self):
-        """The live clusters, in the best order for a search; to start chains, a few will do."""
-        raise NotImplementedError
+        """The live clusters, in a new array, in the best order for a search; chains need few."""
+        return self.live()
 
     cdef index_t merge(self, index_t a, index_t b, double distance) noexcept nogil:
         cdef index_t kept = a if self.ranks[a] < self.ranks[b] else b, absorbed = a + b - kept
@@ -81,19 +81,22 @@ cdef class Clusters:
             self.stamps[clusters[i]].asked = self.clock
         return 0
 
-    cdef int merge_twins(self, const double[:, ::1] X) except -1:
+    cdef int merge_twins(self, object points) except -1:
         """Merge equal rows by hashing; in a search, each would tie with all the others."""
-        cdef index_t i, j, twin, n_features = X.shape[1]
-        cdef uint64_t code, mask = (<uint64_t>1 << (2 * X.shape[0]).bit_length()) - 1
-        cdef int32_t[::1] table = np.full(mask + 1, -1, np.int32)
+        cdef Arena arena = Arena()
+        cdef const double* X = <const double*>address(points)
+        cdef index_t i, j, twin, n = len(points), d = points.shape[1]
+        cdef uint64_t code, mask = (<uint64_t>1 << (2 * <object>n).bit_length()) - 1
+        cdef int32_t* table = <int32_t*>arena.empty(mask + 1, sizeof(int32_t))
         with nogil:
-            for i in range(X.shape[0]):
+            memset(table, -1, (mask + 1) * sizeof(int32_t))
+            for i in range(n):
                 code = 0
-                for j in range(n_features):
-                    code ^= key_of_double(X[i, j])
+                for j in range(d):
+                    code ^= key_of_double(X[i * d + j])
                     code = random_bits(&code)
                 twin = table[code & mask]
-                while twin >= 0 and not same_values(&X[i, 0], &X[twin, 0], n_features):
+                while twin >= 0 and not same_values(X + i * d, X + twin * d, d):
                     code += 1
                     twin = table[code & mask]
                 if twin < 0:
@@ -105,15 +108,31 @@ cdef class Clusters:
 
     def live(self):
         """The names of the clusters that are left, in rising order."""
-        return np.flatnonzero(self.arrays["stamps"][:, 0] != GONE)
+        names = np.empty(self.n_live, np.intp)
+        cdef index_t* out = <index_t*>address(names)
+        cdef index_t i
+        for i in range(self.n_samples):
+            if self.stamps[i].changed != GONE:
+                out[0] = i
+                out += 1
+        return names
 
     def live_sizes(self):
-        return self.arrays["sizes"][self.live()]
+        return copied(self.sizes, self.n_samples, np.float64)[self.live()]
 
     def edges(self):
         """(kept, absorbed, distance) of each merge so far, in the order in which they were made."""
-        kept, absorbed = self.arrays["pairs"][:, :self.n_merges]
-        return kept, absorbed, self.arrays["heights"][:self.n_merges].copy()
+        return (
+            copied(self.kept, self.n_merges, np.intp),
+            copied(self.absorbed, self.n_merges, np.intp),
+            copied(self.heights, self.n_merges, np.float64),
+        )
+
+
+cdef object copied(const void* items, index_t count, dtype):
+    array = np.empty(count, dtype)
+    memcpy(address(array), items, array.nbytes)
+    return array
 
 
 cdef inline bint same_values(const double* a, const double* b, index_t count) noexcept nogil:
@@ -229,10 +248,10 @@ def merge_reciprocal(Clusters clusters):
     if clusters.n_live < 2:
         return
     order = clusters.starting_order()
-    lists = np.empty((2, capacity), np.intp)
-    lists[:, :len(order)] = order
-    chains.tips = <index_t*>address(lists)
-    chains.stale = chains.tips + capacity
+    chains.tips = <index_t*>arena.empty(capacity, sizeof(index_t))
+    chains.stale = <index_t*>arena.empty(capacity, sizeof(index_t))
+    memcpy(chains.tips, address(order), len(order) * sizeof(index_t))
+    memcpy(chains.stale, chains.tips, len(order) * sizeof(index_t))
     chains.marks = <index_t*>arena.zeros(clusters.n_samples, sizeof(index_t))
     chains.n_tips = chains.n_stale = len(order)
     chains.mark = chains.cursor = 0
@@ -243,7 +262,7 @@ def merge_reciprocal(Clusters clusters):
             extend_chains(clusters, &chains)
             merge_tips(clusters, &chains)
             start_chains(clusters, &chains)
-            clusters.run.advance(n_before - clusters.n_live)
+            clusters.run.done += n_before - clusters.n_live
 
 
 def merge_closest(Clusters clusters, index_t n_wanted=1):
@@ -257,7 +276,7 @@ def merge_closest(Clusters clusters, index_t n_wanted=1):
         return
     cdef Arena arena = Arena()
     cdef Heap heap = new_heap(arena, clusters.n_samples)
-    cdef index_t* stale = <index_t*>arena.keep(np.array(clusters.starting_order()))
+    cdef index_t* stale = <index_t*>arena.keep(clusters.starting_order())
     cdef index_t i, top, n_stale = clusters.n_live
     with nogil:
         while clusters.n_live > n_wanted:
@@ -278,9 +297,13 @@ def merge_closest(Clusters clusters, index_t n_wanted=1):
                 n_stale += 1
 
 
-def never_falling(const index_t[::1] kept, const index_t[::1] absorbed, double[::1] heights):
+def never_falling(kept, absorbed, heights):
     """Raise each height to those of its parts, where rounding has left it just below them."""
-    cdef double[::1] level = np.zeros(heights.shape[0] + 1)
-    cdef index_t i
-    for i in range(heights.shape[0]):
-        heights[i] = level[kept[i]] = max(heights[i], level[kept[i]], level[absorbed[i]])
+    cdef Arena arena = Arena()
+    cdef const index_t* these = <const index_t*>address(kept)
+    cdef const index_t* those = <const index_t*>address(absorbed)
+    cdef double* at = <double*>address(heights)
+    cdef index_t i, count = len(heights)
+    cdef double* level = <double*>arena.zeros(count + 1, sizeof(double))
+    for i in range(count):
+        at[i] = level[these[i]] = max(at[i], level[these[i]], level[those[i]])

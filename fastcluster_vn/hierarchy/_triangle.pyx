@@ -5,6 +5,7 @@ from libc.math cimport fabs
 from fastcluster_vn._core.arrays cimport FLOAT32, address, rows_of
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport ceil_div, floating
+from fastcluster_vn._simd.tiles cimport Tile, store_transposed
 
 import numpy as np
 
@@ -16,6 +17,7 @@ cdef struct Job:
     Rows D
     index_t n_samples
     double* out
+    bint squared
 
 
 cdef inline void read_run(
@@ -65,11 +67,38 @@ cdef void expand_row(const Rows* D, index_t n_samples, index_t i, double* out) n
     )
 
 
+cdef inline void square(double* values, index_t count) noexcept nogil:
+    cdef index_t j
+    for j in range(count):
+        values[j] *= values[j]
+
+
 cdef int expand_rows(void* data, index_t start, index_t stop, int thread) except -1 nogil:
     cdef const Job* job = <Job*>data
-    cdef index_t i
+    cdef const Rows* D = &job.D
+    cdef index_t i, j, left, n = job.n_samples, step = D.row_step
+    cdef double[SIDE * (SIDE + 8)] block
+    cdef Tile tile
     for i in range(start, stop):
-        expand_row(&job.D, job.n_samples, i, job.out + i * job.n_samples)
+        read_run(
+            D, D.data + (condensed_start(n, i) + i + 1) * step, step, n - i - 1,
+            job.out + i * n + i + 1,
+        )
+        if job.squared:
+            square(job.out + i * n + i + 1, n - i - 1)
+        for j in range(start, i):
+            job.out[i * n + j] = job.out[j * n + i]
+        job.out[i * n + i] = 0
+    for left from 0 <= left < start by SIDE:
+        for j in range(SIDE):
+            read_run(
+                D, D.data + (condensed_start(n, left + j) + start) * step, step, stop - start,
+                &block[j * (SIDE + 8)],
+            )
+            if job.squared:
+                square(&block[j * (SIDE + 8)], stop - start)
+        tile = Tile(&block[0], SIDE + 8, SIDE, stop - start)
+        store_transposed(&tile, <char*>(job.out + start * n + left), n, False)
     return 0
 
 
@@ -107,10 +136,10 @@ cdef int compare_band(void* data, index_t turn, index_t _, int thread) except -1
     return 0
 
 
-def expand(D, index_t n_samples, Run run):
+def expand(D, index_t n_samples, Run run, bint squared=False):
     """The square float64 matrix of a condensed one, which is given as one column of floats."""
     out = np.empty((n_samples, n_samples))
-    cdef Job job = Job(rows_of(D), n_samples, <double*>address(out))
+    cdef Job job = Job(rows_of(D), n_samples, <double*>address(out), squared)
     with nogil:
         parallel_for(run, expand_rows, &job, n_samples, SIDE, n_samples)
     return out
@@ -120,7 +149,7 @@ def asymmetry(D, Run run):
     """(largest distance, largest |D[i, j] - D[j, i]|) of a square matrix of floats."""
     cdef index_t n_samples = len(D), n_bands = ceil_div(n_samples, SIDE)
     extremes = np.zeros((n_bands, 2))
-    cdef Job job = Job(rows_of(D), n_samples, <double*>address(extremes))
+    cdef Job job = Job(rows_of(D), n_samples, <double*>address(extremes), False)
     with nogil:
         parallel_for(run, compare_band, &job, n_bands, 1, SIDE * n_samples)
     return tuple(extremes.max(axis=0))

@@ -13,16 +13,18 @@ from .._core.memory import available_memory, require_memory
 from .._core.parallel import Run
 from .._core.sorting import argsort
 from .._search.kdtree import KDTree
+from .._search.matrix_prim import matrix_tree
 from .._search.merges import linkage_matrix
 from .._search.metric import Metric
-from .._search.pairwise import condensed_matrix
+from .._search.pairwise import distance_matrix
 from .._search.points import Points
 from .._search.spanning import spanning_tree
-from ._centers import Centers, near_origin
+from ._centers import Centers, FewCenters, near_origin
 from ._matrix import Matrix, matrix_bytes
 from ._members import Members
 from ._merging import Clusters, merge_closest, merge_reciprocal, never_falling
 from ._single import condensed_tree
+from ._triangle import expand
 from .inputs import fits, is_cheap, read_points
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
@@ -33,8 +35,10 @@ _ADVICE = (
     "From rows, 'single', 'ward', 'centroid' and 'median' linkage need no matrix, nor does "
     "'average' with metric='cosine'; nor do Birch, CURE and HDBSCAN."
 )
-# Where merging from the rows first is faster than starting with the whole matrix.
-_MIN_SAMPLES, _MAX_FEATURES = 600, 32
+_MAX_FEATURES = 32  # up to here, merging from the rows first is faster than the whole matrix
+# Up to so many rows, the whole matrix is the fastest way, or with few features all the centres.
+_FEW_ROWS, _FEW_FEATURES = 600, 12
+_WHOLE_BYTES = 1 << 31  # a larger square matrix is not made only to speed up chains
 _BEYOND_CACHE = 20_000  # from so many rows on, it pays to store near ones together
 
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -142,42 +146,49 @@ def by_height(edges: Edges, run: Run) -> np.ndarray:
     """The linkage matrix of merges that are listed with parts before wholes."""
     never_falling(*edges)
     order = argsort(edges[2], run)
-    return linkage_matrix(*(column[order] for column in edges))
+    return linkage_matrix(edges[0][order], edges[1][order], edges[2][order])
 
 
 def _spanning_edges(points: Points, condensed: np.ndarray | None, run: Run) -> Edges:
-    if condensed is None:
+    if condensed is not None:
+        run.begin("Spanning tree")
+        sources, targets, lengths = condensed_tree(condensed, len(points), run)
+    elif points.metric.name != "precomputed" and len(points) <= _few_for_prim(points):
+        sources, targets, lengths = matrix_tree(distance_matrix(points, None, run), None, run)
+    else:
         return spanning_tree(points, run)[:3]
-    run.begin("Spanning tree")
-    sources, targets, lengths = condensed_tree(condensed, len(points), run)
     order = argsort(lengths, run)
     return sources[order], targets[order], lengths[order]
+
+
+def _few_for_prim(points: Points) -> int:
+    """The rows up to which a matrix is faster than a search; the search slows with the features."""
+    return min(max(150, 50 * points.data.shape[1]), 800)
 
 
 def _from_rows(points: Points, method: str, run: Run) -> Edges:
     name, (n_samples, n_features) = points.metric.name, points.data.shape
     has_centers = method in _BY_CENTERS or (name in _SQUARED_METRICS and method != "complete")
     # On such wide rows a matrix is faster, above all with many ties, and about as large as they.
-    is_wide = n_features > _MAX_FEATURES and n_samples <= 4 * n_features
+    is_wide = n_features > _FEW_FEATURES and n_samples <= max(_FEW_ROWS, 4 * n_features)
     if has_centers and not is_wide:
         kept, absorbed, reduced = _from_centers(points.data, method, run)
         return kept, absorbed, points.to_distances(reduced)
-    if n_samples >= _MIN_SAMPLES and n_features <= _MAX_FEATURES:
+    if n_samples > _FEW_ROWS and n_features <= _MAX_FEATURES:
         if name == "euclidean":
             return _from_members(points, method, run)
         if method == "complete" and points.metric.order == 2:  # it needs only the distances' order
             embedded = Metric().points(points.data, run)
             kept, absorbed, heights = _from_members(embedded, method, run)
             return kept, absorbed, points.to_distances(heights**2)
-    if is_cheap(points) or not fits(8.0 * n_samples**2):
-        return _from_matrix(points, n_samples, method, run)
-    run.begin("Distances")
-    return _from_matrix(condensed_matrix(points, run)[:, None], n_samples, method, run)
+    return _from_matrix(points, n_samples, method, run)
 
 
 def _from_centers(X: np.ndarray, method: str, run: Run, sizes: np.ndarray | None = None) -> Edges:
     """The heights are squared."""
     run.begin("Merging", len(X))
+    if len(X) <= _FEW_ROWS and X.shape[1] <= _FEW_FEATURES:
+        return _merged(FewCenters(Points(Metric(), near_origin(X)[0]), method, run, sizes), method)
     if len(X) < _BEYOND_CACHE or X.shape[1] > _MAX_FEATURES:
         return _merged(Centers(near_origin(X)[0], method, run, sizes), method)
     order = KDTree(X, run, leaf_size=64).order
@@ -214,9 +225,19 @@ def _from_matrix(
     sizes: np.ndarray | None = None,
 ) -> Edges:
     _require_matrix(matrix_bytes(n_samples), n_samples)
-    run.begin("Merging", n_samples)
+    n_bytes, squared = 8.0 * n_samples**2, method in _BY_CENTERS
+    has_room = fits(n_bytes)
     # The closest pair is known only once every row has been read, so each is needed twice.
-    keeps_all = method in _MAY_FALL and fits(8.0 * n_samples**2)
+    keeps_all = method in _MAY_FALL and has_room
+    run.begin("Distances")
+    if not isinstance(source, Points):
+        if keeps_all or (has_room and n_bytes <= _WHOLE_BYTES):
+            source = expand(source, n_samples, run, squared)
+    elif n_samples <= _FEW_ROWS or (has_room and not is_cheap(source)):
+        source = distance_matrix(source, None, run)
+        if squared:
+            source *= source
+    run.begin("Merging", n_samples)
     clusters = Matrix(source, n_samples, method, run, sizes, keeps_all)
     kept, absorbed, heights = _merged(clusters, method)
     return kept, absorbed, np.sqrt(np.maximum(heights, 0)) if method in _BY_CENTERS else heights

@@ -1,5 +1,6 @@
 import json
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -47,8 +48,9 @@ def test_equals_scipy(method, shape):
 @pytest.mark.parametrize(
     "metric", ["cityblock", "chebyshev", "sqeuclidean", "cosine", "correlation", "minkowski"]
 )
-def test_other_metrics_equal_scipy(method, metric):
-    X = blobs(650, 5, 4, spread=4)[0]
+@pytest.mark.parametrize("n_samples", [120, 650])
+def test_other_metrics_equal_scipy(method, metric, n_samples):
+    X = blobs(n_samples, 5, 4, spread=4)[0]
     more = {"p": 3} if metric == "minkowski" else {}
     expected = hierarchy.linkage(pdist(X, metric, **more), method)
     assert_same_tree(linkage(X, method, metric, **more), expected, rtol=1e-7)
@@ -74,9 +76,10 @@ def test_metrics_that_scipy_lacks_or_that_tie(method):
 def test_tied_and_equal_rows(method, n_samples, n_features, n_values, seed):
     X = np.random.default_rng(seed).integers(n_values, size=(n_samples, n_features))
     D = squareform(pdist(X))
-    assert_greedy(linkage(X, method), D, method)
-    assert_greedy(linkage(D, method, "precomputed"), D, method)
-    assert_greedy(linkage(pdist(X), method), D, method)
+    with mock.patch("fastcluster_vn.hierarchy.linkage._FEW_ROWS", 0 if seed % 2 else 600):
+        assert_greedy(linkage(X, method), D, method)
+        assert_greedy(linkage(D, method, "precomputed"), D, method)
+        assert_greedy(linkage(pdist(X), method), D, method)
 
 
 @every_method
