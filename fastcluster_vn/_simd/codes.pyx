@@ -1,10 +1,19 @@
 """Rounding rows to int16 codes, and laying codes across the lanes for `code_tiles`."""
 
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
-from fastcluster_vn._core.arrays cimport FLOAT32, FLOAT64, Rows, copy_row, get_row, stored
-from fastcluster_vn._core.types cimport floating, index_t
+from fastcluster_vn._core.arrays cimport (
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    Rows,
+    copy_row,
+    get_row,
+    stored,
+)
+from fastcluster_vn._core.types cimport floating, index_t, round_up
 from fastcluster_vn._simd.vector cimport (
     D_LANES,
     F_LANES,
@@ -12,11 +21,13 @@ from fastcluster_vn._simd.vector cimport (
     prefetch,
     vd,
     vd_load,
+    vd_load_floats,
     vd_splat,
     vd_store_floats,
     vf,
     vf_abs,
     vf_as_vi,
+    vf_lane,
     vf_le,
     vf_load,
     vf_max,
@@ -25,57 +36,41 @@ from fastcluster_vn._simd.vector cimport (
     vi,
     vi_bits,
     vi_dot_pairs,
+    vi_load,
     vi_splat,
     vi_store,
+    vi_sum,
 )
 
 cdef enum:
     STRIP = 2 * F_LANES  # a panel is a run of strips; a strip holds word 0 of its rows, word 1, ...
 
 
-cdef inline void spread_row(
-    const stored* row, index_t step, index_t n_features, const Frame* frame, float* column
-) noexcept nogil:
-    cdef index_t j, first = 0
-    cdef const double* origin = frame.origin
-    cdef double scale = frame.scale
-    cdef float run[16]
-    while step == 1 and first + 16 <= n_features:  # apart from the stores, this is vectorised
-        prefetch(row + first + max(n_features, 256))
-        for j in range(16):
-            run[j] = <float>((row[first + j] - origin[first + j]) * scale)
-        for j in range(16):
-            column[(first + j) * F_LANES] = run[j]
-        first += 16
-    for j in range(first, n_features):
-        column[j * F_LANES] = <float>((row[j * step] - origin[j]) * scale)
-
-
-cdef inline void spread_narrow(
-    const floating* data, const Rows* X, const index_t* rows, int first, int count,
+cdef inline void spread_columns(
+    const stored* data, const Rows* X, const index_t* rows, int first, int count,
     const Frame* frame, float* values,
 ) noexcept nogil:
     """A vector's worth of rows together, so that each column is converted as one."""
-    cdef const floating* row[16]
+    cdef const stored* row[16]
     cdef double column[16]
-    cdef index_t j, step = X.column_step // <index_t>sizeof(floating)
+    cdef index_t j, step = X.column_step // <index_t>sizeof(stored)
     cdef vd origin, scale = vd_splat(frame.scale)
     cdef int lane
     for lane in range(F_LANES):
-        row[lane] = <const floating*>(
+        row[lane] = <const stored*>(
             <const char*>data + rows[min(first + lane, count - 1)] * X.row_step
         )
         prefetch(<const char*>row[lane] + PANEL * X.row_step)
     for j in range(X.n_features):
         origin = vd_splat(frame.origin[j])
         for lane in range(F_LANES):
-            column[lane] = row[lane][j * step]
+            column[lane] = <double>row[lane][j * step]
         for lane from 0 <= lane < F_LANES by D_LANES:
             vd_store_floats(values + j * F_LANES + lane, (vd_load(column + lane) - origin) * scale)
 
 
 cdef float draw_in(
-    const Rows* X, index_t i, const Frame* frame, float* column, double* row
+    const Rows* X, index_t i, const Frame* frame, float* values, index_t step, double* row
 ) noexcept nogil:
     """Replace a row that lies outside by the nearest point inside; returns how far that is.
 
@@ -96,24 +91,29 @@ cdef float draw_in(
             excess += fabs(row[j] - inside)
         else:
             inside, excess = row[j] * min(1.0, reach / size), max(0.0, size - reach)
-        column[j * F_LANES] = <float>(inside * frame.scale)
+        values[j * step] = <float>(inside * frame.scale)
     excess *= frame.scale * 1.000001
     return <float>excess if excess < 1e30 else INFINITY
 
 
 cdef inline unsigned lanes_inside(
-    const float* values, index_t n_features, const Frame* frame
+    const float* values, index_t n_vectors, const Frame* frame, bint is_one_row
 ) noexcept nogil:
+    """A bit for each row that is within the frame: one in each lane, or one across them all."""
     cdef index_t j
     cdef vf x, size = vf_splat(0), largest = vf_splat(0), radius = vf_splat(frame.radius)
-    for j in range(n_features):
+    for j in range(n_vectors):
         x = vf_load(values + j * F_LANES)
         size = size + x * x
         largest = vf_max(largest, vf_abs(x))
     if frame.weight:
         return vi_bits(vf_le(largest, radius) & vf_le(size, size))
+    cdef float total = 0
+    for j in range(F_LANES if is_one_row else 0):
+        total += vf_lane(size, j)
+    size = vf_splat(total) if is_one_row else size
     # The sum has rounded; a row this near the edge is measured again in float64.
-    return vi_bits(vf_le(size * vf_splat(1 + 1.2e-7 * (n_features + 2)), radius * radius))
+    return vi_bits(vf_le(size * vf_splat(1 + 1.2e-7 * (n_vectors + 18)), radius * radius))
 
 
 cdef inline vi rounded(const float* values) noexcept nogil:
@@ -121,52 +121,115 @@ cdef inline vi rounded(const float* values) noexcept nogil:
     return vf_as_vi(vf_load(values) + vf_splat(12582912.0))
 
 
-cdef void encode_panel(
+cdef inline vi twice_halves(vi word, const Frame* frame) noexcept nogil:
+    return vi_dot_pairs(word, vi_splat(frame.weight * 0x10001) if frame.weight else word)
+
+
+cdef inline void shift_row(
+    const floating* row, index_t n_features, const Frame* frame, const char* next_row, float* values
+) noexcept nogil:
+    cdef const double* origin = frame.origin
+    cdef vd x, scale = vd_splat(frame.scale)
+    cdef index_t j, first = 0
+    while first + 16 <= n_features:
+        for j from 0 <= j < 16 * <index_t>sizeof(floating) by 64:
+            prefetch(next_row + first * sizeof(floating) + j)
+        for j from first <= j < first + 16 by D_LANES:
+            if floating is float:
+                x = vd_load_floats(row + j)
+            else:
+                x = vd_load(row + j)
+            vd_store_floats(values + j, (x - vd_load(origin + j)) * scale)
+        first += 16
+    for j in range(first, n_features):
+        values[j] = <float>((row[j] - origin[j]) * frame.scale)
+
+
+cdef inline void encode_by_rows(
     const Rows* X, const index_t* rows, int count, const Frame* frame, Panel* panel, double* scratch
 ) noexcept nogil:
-    """Code these rows straight into a panel. `scratch` holds 9 * (n_features + 1) doubles."""
+    """Each row along the lanes; only its finished words are laid across them."""
+    cdef index_t j, i, n_features = X.n_features, n_words = (n_features + 1) // 2
+    cdef index_t padded = round_up(n_features, 32)
+    cdef float* values = <float*>scratch
+    cdef int32_t* integers = <int32_t*>(values + padded)
+    cdef int32_t* row_words = integers + padded
+    cdef double* buffer = scratch + 2 * padded
+    cdef const char* row
+    cdef int32_t* words
+    cdef unsigned r
+    cdef vi total
+    for j in range(n_features, padded):
+        values[j] = 0
+    for r in range(<unsigned>count):
+        i, row = rows[r], X.data + rows[r] * X.row_step
+        if X.item == FLOAT32:
+            shift_row(<const float*>row, n_features, frame, row + 2 * X.row_step, values)
+        else:
+            shift_row(get_row(X, i, buffer), n_features, frame, row + 2 * X.row_step, values)
+        panel.excess[r] = 0
+        if lanes_inside(values, padded // F_LANES, frame, True) != (1U << F_LANES) - 1:
+            panel.excess[r] = draw_in(X, i, frame, values, 1, buffer)
+        for j from 0 <= j < padded by F_LANES:
+            vi_store(integers + j, rounded(values + j))
+        for j in range(padded):
+            (<int16_t*>row_words)[j] = <int16_t>integers[j]
+        total = vi_splat(0)
+        for j from 0 <= j < n_words by F_LANES:
+            total = total + twice_halves(vi_load(row_words + j), frame)
+        panel.halves[r] = vi_sum(total) >> 1
+        words = panel.words + r // STRIP * STRIP * n_words + r % STRIP
+        for j in range(n_words):
+            words[j * STRIP] = row_words[j]
+
+
+cdef inline void encode_by_columns(
+    const Rows* X, const index_t* rows, int count, const Frame* frame, Panel* panel, double* scratch
+) noexcept nogil:
     cdef index_t j, i, n_features = X.n_features, n_words = (n_features + 1) // 2
     cdef float* values = <float*>scratch
     cdef double* buffer = scratch + 8 * (n_features + 1)
-    cdef const char* row
     cdef int32_t* words
     cdef int first, lane
     cdef unsigned outside
-    cdef bint narrow = n_features < 32 and (X.item == FLOAT64 or X.item == FLOAT32)
     cdef vi word, total
     vi_store(<int32_t*>values + n_features * F_LANES, vi_splat(0))
     for first from 0 <= first < (count + STRIP - 1) // STRIP * STRIP by F_LANES:
         vf_store(panel.excess + first, vf_splat(0))
-        if narrow and X.item == FLOAT64:
-            spread_narrow(<const double*>X.data, X, rows, first, count, frame, values)
-        elif narrow:
-            spread_narrow(<const float*>X.data, X, rows, first, count, frame, values)
-        for lane in range(0 if narrow else F_LANES):
-            i = rows[min(first + lane, count - 1)]
-            row = X.data + i * X.row_step
-            if X.item == FLOAT64:
-                spread_row(<const double*>row, X.column_step // 8, n_features, frame, values + lane)
-            elif X.item == FLOAT32:
-                spread_row(<const float*>row, X.column_step // 4, n_features, frame, values + lane)
-            else:
-                spread_row(get_row(X, i, buffer), 1, n_features, frame, values + lane)
-        outside = ~lanes_inside(values, n_features, frame) & ((1 << F_LANES) - 1)
+        if X.item == FLOAT64:
+            spread_columns(<const double*>X.data, X, rows, first, count, frame, values)
+        elif X.item == FLOAT32:
+            spread_columns(<const float*>X.data, X, rows, first, count, frame, values)
+        elif X.item == INT64:
+            spread_columns(<const int64_t*>X.data, X, rows, first, count, frame, values)
+        elif X.item == INT32:
+            spread_columns(<const int32_t*>X.data, X, rows, first, count, frame, values)
+        else:
+            spread_columns(<const uint8_t*>X.data, X, rows, first, count, frame, values)
+        outside = ~lanes_inside(values, n_features, frame, False) & ((1 << F_LANES) - 1)
         while outside:
             lane = lowest_bit(outside)
             outside &= outside - 1
             i = rows[min(first + lane, count - 1)]
-            panel.excess[first + lane] = draw_in(X, i, frame, values + lane, buffer)
+            panel.excess[first + lane] = draw_in(X, i, frame, values + lane, F_LANES, buffer)
         words = panel.words + first // STRIP * STRIP * n_words + first % STRIP
         total = vi_splat(0)
         for j in range(n_words):
             word = rounded(values + 2 * j * F_LANES) & vi_splat(0xFFFF)
             word = word | ((rounded(values + (2 * j + 1) * F_LANES) & vi_splat(0xFFFF)) << 16)
             vi_store(words + j * STRIP, word)
-            if frame.weight:
-                total = total + vi_dot_pairs(word, vi_splat(frame.weight * 0x10001))
-            else:
-                total = total + vi_dot_pairs(word, word)
+            total = total + twice_halves(word, frame)
         vi_store(panel.halves + first, total >> 1)
+
+
+cdef void encode_panel(
+    const Rows* X, const index_t* rows, int count, const Frame* frame, Panel* panel, double* scratch
+) noexcept nogil:
+    """Code these rows straight into a panel. `scratch` holds 9 * (n_features + 1) doubles."""
+    if X.n_features < 32 or not X.packed:
+        encode_by_columns(X, rows, count, frame, panel, scratch)
+    else:
+        encode_by_rows(X, rows, count, frame, panel, scratch)
 
 
 cdef inline void pack(

@@ -26,6 +26,8 @@ SHAPES = {
     "tiny": lambda X, rng: X * 1e-60,
     "constant": lambda X, rng: X * 0 + 0.1,
     "float32": lambda X, rng: (X + 1e3).astype(np.float32),
+    "int64": lambda X, rng: (X * 50).astype(np.int64),
+    "int32": lambda X, rng: (X * 50).astype(np.int32),
     "bytes by column": lambda X, rng: np.asfortranarray((X * 3 + 99).astype(np.uint8)),
 }
 
@@ -50,7 +52,7 @@ def assert_follows_moves(search, X, centers, rng, p):
 def test_sketch_search_equals_the_oracle(shape, p):
     rng = np.random.default_rng(0)
     for n_features, n_centers, stored in zip(
-        [1, 2, 3, 6, 7, 10, 11, 17, 40], [9, 300, 1, 5, 2, 33, 8, 14, 7], [1, 0, 1] * 3, strict=True
+        [1, 2, 3, 6, 7, 10, 11, 32, 47], [9, 300, 1, 5, 2, 33, 8, 14, 7], [1, 0, 1] * 3, strict=True
     ):
         X = SHAPES[shape](2 * rng.normal(size=(333, n_features)), rng)
         run = Run(2)
