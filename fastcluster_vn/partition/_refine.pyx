@@ -57,40 +57,55 @@ cdef inline double weight_of(const Splits* job, index_t i) noexcept nogil:
     return 1 if job.weights == NULL else job.weights[i]
 
 
-cdef double divide(
-    const Splits* job, index_t c, const double* direction, double level, double* halves,
-    double* buffer,
-) noexcept nogil:
-    """Set `halves` to the means on either side of a plane; returns Wa * Wb / (Wa + Wb).
+cdef struct Sample:
+    index_t count
+    index_t farthest  # of all the cluster's rows
+    index_t rows[SAMPLE + 2]
+    double weights[SAMPLE + 2]
 
-    A large cluster is sampled systematically, by equal parts of weight and of cost, so that a
-    few far rows are not missed.
-    """
-    cdef index_t t, i, j, n_features = job.X.n_features
-    cdef index_t first = job.starts[c], count = job.starts[c + 1] - first
-    cdef double sides[2]
-    cdef double weight, chance, due = 0.5, total = 0, error = 0
-    cdef int side
-    for t in range(first, first + count if count > SAMPLE else first):
-        i = job.members[t]
+
+cdef void draw_sample(const Splits* job, index_t c, Sample* sample) noexcept nogil:
+    """A large cluster is sampled systematically, by equal parts of weight and of cost, so that a
+    few far rows are not missed."""
+    cdef const index_t* members = job.members + job.starts[c]
+    cdef index_t t, i, n_taken = 0, count = job.starts[c + 1] - job.starts[c]
+    cdef double chance, due = 0.5, total = 0, error = 0, highest = 0
+    sample.farthest = members[0]
+    for t in range(count):
+        i = members[t]
         total += weight_of(job, i)
         error += weight_of(job, i) * job.costs[i]
+        if job.costs[i] > highest:
+            sample.farthest, highest = i, job.costs[i]
     cdef double per_weight = 0.5 * SAMPLE / total, per_cost = 0.5 * SAMPLE / error
+    for t in range(count):
+        i, chance = members[t], 1
+        if count > SAMPLE:
+            chance = min(1.0, weight_of(job, i) * (per_weight + per_cost * job.costs[i]))
+        due += chance
+        if due >= n_taken + 1 and n_taken <= SAMPLE:
+            sample.rows[n_taken], sample.weights[n_taken] = i, weight_of(job, i) / chance
+            n_taken += 1
+    sample.count = n_taken
+
+
+cdef double divide(
+    const Splits* job, const Sample* sample, const double* direction, double level, double* halves,
+    double* buffer,
+) noexcept nogil:
+    """Set `halves` to the means on either side of a plane; returns Wa * Wb / (Wa + Wb)."""
+    cdef index_t t, j, n_features = job.X.n_features
+    cdef double sides[2]
+    cdef double weight
+    cdef int side
     memset(halves, 0, 2 * n_features * sizeof(double))
     sides[0] = sides[1] = 0
-    for t in range(first, first + count):
-        i = job.members[t]
-        weight = weight_of(job, i)
-        if count > SAMPLE:
-            chance = min(1.0, weight * (per_weight + per_cost * job.costs[i]))
-            due += chance
-            if due < 1:
-                continue
-            due -= 1
-            weight /= chance
-        side = table_dot(job.X, i, direction, buffer) > level
-        sides[side] += weight
-        table_add(job.X, i, weight, halves + side * n_features, NULL, buffer)
+    for t in range(sample.count):
+        side = table_dot(job.X, sample.rows[t], direction, buffer) > level
+        sides[side] += sample.weights[t]
+        table_add(
+            job.X, sample.rows[t], sample.weights[t], halves + side * n_features, NULL, buffer
+        )
     if not (sides[0] > 0 and sides[1] > 0):
         return 0
     for side in range(2):
@@ -102,22 +117,21 @@ cdef double divide(
 
 cdef int split_block(void* data, index_t slot, index_t stop, int thread) except -1 nogil:
     cdef const Splits* job = <const Splits*>data
-    cdef index_t t, j, c = job.clusters[slot], n_features = job.X.n_features
+    cdef index_t j, c = job.clusters[slot], n_features = job.X.n_features
     cdef double* halves = job.halves + 2 * slot * n_features
     cdef double* direction = own_buffer(job.X, job.directions, thread)
     cdef double* buffer = own_buffer(job.X, job.buffers, thread)
     cdef const double* center = job.centers + c * n_features
     cdef double level = 0, size, sq_distance = 0
-    cdef index_t farthest = job.members[job.starts[c]]
-    for t in range(job.starts[c], job.starts[c + 1]):
-        farthest = job.members[t] if job.costs[job.members[t]] > job.costs[farthest] else farthest
+    cdef Sample sample
+    draw_sample(job, c, &sample)
     for j in range(n_features):
         direction[j] = -center[j]
-    table_add(job.X, farthest, 1, direction, NULL, buffer)
+    table_add(job.X, sample.farthest, 1, direction, NULL, buffer)
     for j in range(n_features):
         level += direction[j] * center[j]
     for _ in range(ROUNDS):
-        size = divide(job, c, direction, level, halves, buffer)
+        size = divide(job, &sample, direction, level, halves, buffer)
         if size == 0:
             break
         level = sq_distance = 0

@@ -157,12 +157,14 @@ class MiniBatchKMeans(CentroidClusterer):
             stream = self._start(X, rows, weights, space)[0] if is_first else self._stream
             if is_first:
                 stream.counts[:] = 0  # the sample's rows are among the chunk's
-            stream = stream.step(rows, weights, space, self.reassignment_ratio)[0]
+            search = center_search(rows, 2, len(stream.centers), run, 1 + self.compute_labels)
+            stream = stream.step(rows, weights, space, self.reassignment_ratio, search)[0]
             dtype = X.dtype if is_first else self.cluster_centers_.dtype
             centers = space.outside(stream.centers, dtype)
             if self.compute_labels:
-                search = space.assigned(rows, centers)
-                self.labels_, self.inertia_ = search.labels, space.inertia(search.costs(), weights)
+                inside = space.inside(centers)
+                self.labels_ = space.settle_ties(rows, inside, search.assign(inside))
+                self.inertia_ = space.inertia(search.costs(), weights)
         self._keep(metric, stream, centers)
         return self
 
