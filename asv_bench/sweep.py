@@ -17,6 +17,7 @@ from contextlib import suppress
 from benchmarks.common import OURS
 from benchmarks.corners import Sweep
 from compare import best_time, process_context, subclasses
+from joblib.externals.loky.backend.utils import kill_process_tree
 
 FAR_BEHIND = 5  # times our own time
 PATIENCE = 0.7  # seconds that a rival always gets
@@ -31,12 +32,14 @@ def work(kind, names, library, seconds, pipe):
         with suppress(NotImplementedError):  # imports and compilation are not the job
             for _, job in kind().jobs("100 rows", library):
                 job()
+        time.sleep(0.15)  # BLAS's threads spin for a while after it is loaded
         for name in names:
             with suppress(NotImplementedError):
                 for call, job in kind().jobs(name, library):
                     pipe.send((STARTED, name, call, 0))
                     pipe.send((TIMED, name, call, best_time(job, seconds)[0]))
     pipe.send(None)
+    time.sleep(60)  # until it is killed
 
 
 def times(kind, names, library, seconds, ours):
@@ -59,8 +62,7 @@ def times(kind, names, library, seconds, ours):
                     found[name, call] = time.perf_counter() - began - seconds, False
                     rest = names[names.index(name) + 1 :]
                     break
-        process.kill()
-        process.join()
+        kill_process_tree(process)  # with any workers that a rival keeps
         names = rest
     return found
 
