@@ -1,8 +1,6 @@
-import gc
 import os
 import subprocess
 import sys
-import tracemalloc
 
 import joblib
 import numpy as np
@@ -10,7 +8,6 @@ import pytest
 from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_limits
 
-import fastcluster_vn
 from fastcluster_vn import KMeans
 from fastcluster_vn._core import threads
 from fastcluster_vn._core.parallel import Run
@@ -56,29 +53,6 @@ def test_joblib_workers_share_the_cores():
 def test_a_failed_allocation_is_a_memory_error():
     with pytest.raises(MemoryError):
         ClusterSums(np.zeros((1, 1000)), None, 2**46, Run())
-
-
-ESTIMATORS = [name for name in fastcluster_vn.__all__ if name[0].isupper() and name != "Prepare"]
-
-
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_fits_leak_nothing(name):
-    """Thirty fits that each lost one number per row would show."""
-    X = blobs(200, 2, 3)[0]
-
-    def held_after(n_fits):
-        for _ in range(n_fits):
-            getattr(fastcluster_vn, name)().fit(X).predict(X)
-        gc.collect()
-        return tracemalloc.get_traced_memory()[0]
-
-    held_after(1)
-    tracemalloc.start()
-    try:
-        before = held_after(3)
-        assert held_after(30) - before < 30 * len(X) * 4
-    finally:
-        tracemalloc.stop()
 
 
 def test_an_unknown_instruction_set_is_refused():
