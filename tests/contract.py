@@ -160,6 +160,15 @@ class EstimatorContract:
             with pytest.raises((ValueError, TypeError), match=name):
                 self.make().set_params(**{name: "nonsense"}).fit(self.rows())
 
+    def test_parameters_set_after_the_fit_do_not_change_predict(self):
+        X = self.rows()
+        model = self.make().fit(X)
+        labels = model.predict(X + 0.25)
+        names = model.get_params(deep=False).keys() - {"n_jobs", "verbose"}
+        assert_array_equal(
+            model.set_params(**dict.fromkeys(names, "nonsense")).predict(X + 0.25), labels
+        )
+
     def test_a_failed_fit_leaves_the_model_as_it_was(self):
         X = self.rows()
         model = self.make().fit(X)
