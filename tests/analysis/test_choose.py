@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse as sp
 from scipy.spatial.distance import cdist
 from sklearn import cluster as theirs
+from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.pipeline import make_pipeline
 
@@ -166,12 +167,12 @@ def test_progress(capsys):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "cosine"])
-def test_eps_is_on_the_curve_of_neighbour_distances(metric):
+def test_eps_comes_with_the_curve_of_neighbour_distances(metric):
     X = squares()[0]
     choice = choose_eps(X, 6, metric=metric)
     expected = np.sort(np.sort(cdist(X, X, metric))[:, 5])
     assert_allclose(choice.distances, expected, atol=1e-12)
-    assert float(choice) in choice.distances[100:]
+    assert choice.distances[100] <= float(choice) <= 2 * choice.distances[-1]
     for same in (
         choose_eps(sp.csr_array(X), 6, metric=metric),
         choose_eps(cdist(X, X, metric), 6, metric="precomputed"),
@@ -186,6 +187,26 @@ def test_eps_parts_clusters_from_noise(n_samples):
     X, labels = np.r_[X, noise, [[1e6, 0]]], np.r_[labels, np.full(len(noise) + 1, -1)]
     found = fc.DBSCAN(choose_eps(X, 8).eps, min_samples=8).fit_predict(X)
     assert adjusted_rand_score(labels, found) > 0.9
+
+
+@pytest.mark.parametrize("n_samples", [1000, 25_000])
+def test_eps_keeps_thin_rings_whole(n_samples):
+    X, labels = make_circles(n_samples, noise=0.01, factor=0.5, random_state=0)
+    assert adjusted_rand_score(labels, fc.DBSCAN(choose_eps(X).eps).fit_predict(X)) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("flame", 0.7), ("chainlink", 0.99), ("atom", 0.95), ("spiral", 0.99)]
+)
+def test_eps_on_labelled_sets(data_dir, name, least):
+    X, labels = np.load(data_dir / "labelled" / f"{name}.npz").values()
+    assert adjusted_rand_score(labels, fc.DBSCAN(choose_eps(X).eps).fit_predict(X)) > least
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_eps_does_not_shatter_evenly_spread_rows(seed):
+    X = np.random.default_rng(seed).random((2000, 3))
+    assert np.bincount(fc.DBSCAN(choose_eps(X).eps).fit_predict(X) + 1)[1:].max() > 1500
 
 
 def test_eps_is_in_metres_for_places():
