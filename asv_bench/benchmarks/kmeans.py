@@ -1,7 +1,9 @@
 """k-means and its mini-batch form."""
 
 import tracemalloc
+from functools import partial
 from importlib import import_module
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +12,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.preprocessing import normalize
 
 from .common import OURS, Comparison, blobs, embeddings, noise
-from .corners import Sweep
+from .corners import Corner, Sweep
 
 MODULES = {OURS: "fastcluster_vn", "scikit-learn": "sklearn.cluster", "oneDAL": "sklearnex.cluster"}
 
@@ -130,10 +132,15 @@ class KMeansPredict(Comparison):
 
 class KMeansSweep(Sweep):
     calls = ("fit", "predict", "one-row predict", "transform")
+    metrics = ("manhattan", "cosine")
     libraries = tuple(MODULES)
 
     def model(self, corner, library):
-        return estimator(library)(corner.n_clusters, random_state=0)
+        if corner.metric == "euclidean":
+            return estimator(library)(corner.n_clusters, random_state=0)
+        if library != OURS:
+            raise NotImplementedError
+        return estimator(OURS)(corner.n_clusters, metric=corner.metric, random_state=0)
 
 
 class MiniBatchKMeansSweep(Sweep):
@@ -142,6 +149,28 @@ class MiniBatchKMeansSweep(Sweep):
 
     def model(self, corner, library):
         return estimator(library, "MiniBatchKMeans")(corner.n_clusters, random_state=0)
+
+
+class KPrototypesSweep(Sweep):
+    """Our twenty starts against a single one of kmodes. The last column is a category."""
+
+    usual = Corner(n_samples=1000, n_features=8, n_clusters=5, form="integers")
+    without = ("float64", "float32", "Fortran order", "pandas", "Polars", "1 column")
+    libraries = (OURS, "kmodes")
+
+    def model(self, corner, library):
+        last = [corner.n_features - 1]
+        if library == OURS:
+            return estimator(OURS, "KPrototypes")(
+                corner.n_clusters, categorical=last, random_state=0
+            )
+        from kmodes.kprototypes import KPrototypes
+
+        model = KPrototypes(corner.n_clusters, n_init=1, random_state=0)
+        return SimpleNamespace(
+            fit=partial(model.fit, categorical=last),
+            predict=partial(model.predict, categorical=last),
+        )
 
 
 class Metrics:

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 
+from .._core.cache import derived
 from .._core.checks import (
     check_bool,
     check_choice,
@@ -21,13 +22,12 @@ from .._core.parallel import Run
 from .._core.state import check_fitted
 from .._core.tables import (
     check_table,
-    checked_column,
-    columns_to_apply,
+    checked_columns,
     plain_names,
     record_columns,
 )
 from ._kprototypes import MixedRows
-from .mixed import MixedColumn, encode_table, numbers_first
+from .mixed import Encoder, MixedColumn, numbers_first
 from .mixed_search import Search
 
 
@@ -126,13 +126,14 @@ class KPrototypes(ClusterMixin, BaseEstimator):
         weights = check_weights(sample_weight, n_samples)
         weights = np.ones(n_samples) if weights is None else weights
 
-        columns = [checked_column(table, at) for at in range(len(names))]
+        columns = list(checked_columns(table))
         for at in positions_of(self.categorical, names, "categorical"):
             columns[at] = columns[at].as_categories()
         if all(np.isnan(column.values).all() for column in columns):
             raise ValueError("X has only missing values (NaN).")
         fitted = [MixedColumn.of(column, weights, scale) for column in columns]
-        values = encode_table(fitted, columns, in_fit=True)
+        encoder = Encoder(fitted)
+        values = encoder.of_fit(columns)
         del columns
         gamma = self._gamma(fitted)
 
@@ -142,7 +143,7 @@ class KPrototypes(ClusterMixin, BaseEstimator):
                 check_choice("init", self.init, ("k-means++",))
                 prototypes, n_iter = search.best_start(n_init, max_iter, rng)
             else:
-                prototypes, n_iter = self._given_start(fitted, names, search.fills), 0
+                prototypes, n_iter = self._given_start(encoder, search.fills), 0
             run.begin("Iterating", 1)
             labels, cost, n_more = search.iterations.run(prototypes, max_iter, tol)
 
@@ -173,22 +174,18 @@ class KPrototypes(ClusterMixin, BaseEstimator):
         variances = [column.variance for column in fitted if column.variance > 0]
         return 0.5 * sum(variances) / len(variances) if variances else 1.0
 
-    def _given_start(self, fitted: list[MixedColumn], names: list, fills: np.ndarray) -> np.ndarray:
-        table = check_table(self.init, "init")
-        if table.shape != (self.n_clusters, len(names)):
-            raise ValueError(
-                f"init has shape {table.shape}, expected {(self.n_clusters, len(names))}."
-            )
-        start = encode_table(fitted, columns_to_apply(table, self, names, names), False).T
+    def _given_start(self, encoder: Encoder, fills: np.ndarray) -> np.ndarray:
+        table, expected = check_table(self.init, "init"), (self.n_clusters, len(fills))
+        if table.shape != expected:
+            raise ValueError(f"init has shape {table.shape}, expected {expected}.")
+        start = encoder.of_new(table, self).T
         return np.ascontiguousarray(np.where(np.isnan(start), fills, start))
 
     def _nearest(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         check_fitted(self, "labels_")
-        names = [column.name for column in self._columns]
-        values = encode_table(self._columns, columns_to_apply(X, self, names, names), False)
-        n_numbers = sum(not column.is_category for column in self._columns)
-        with Run(self.n_jobs) as run:
-            return MixedRows(values, n_numbers, self.gamma_, run).nearest(self._prototypes)
+        encoder = derived(self, self._columns, lambda: Encoder(self._columns))
+        rows = MixedRows(encoder.of_new(X, self), encoder.n_numbers, self.gamma_, Run(self.n_jobs))
+        return rows.nearest(self._prototypes)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.columns import Column
 from .._core.inputs import LARGEST, SMALLEST
-from .._core.tables import codes_as_fitted, numbers_as_fitted
+from .._core.tables import codes_as_fitted, columns_to_apply, numbers_as_fitted
 
 
 @dataclass
@@ -77,11 +77,33 @@ def numbers_first(columns: list[MixedColumn]) -> list[int]:
     return sorted(range(len(columns)), key=lambda at: columns[at].is_category)
 
 
-def encode_table(fitted: list[MixedColumn], columns: list[Column], in_fit: bool) -> np.ndarray:
-    """The values with a line for each column, the numbers first."""
-    values = np.empty((len(columns), len(columns[0].values)))
-    for line, at in zip(values, numbers_first(fitted), strict=True):
-        line[:] = fitted[at].encode(columns[at], in_fit)
-    if not in_fit and (np.abs(values) > 1e10 * LARGEST).any():
-        raise ValueError("The scale of X is too extreme beside that of the fit.")
-    return values
+class Encoder:
+    """Tables as the kernel's values: a line for each column, the numbers first."""
+
+    def __init__(self, fitted: list[MixedColumn]) -> None:
+        self.fitted, self.names = fitted, [column.name for column in fitted]
+        self.lines = np.argsort(numbers_first(fitted))
+        self.n_numbers = sum(not column.is_category for column in fitted)
+        is_plain = np.array([column.kind == "numeric" for column in fitted])
+        self._plain, self._others = np.flatnonzero(is_plain), np.flatnonzero(~is_plain).tolist()
+        self._centers, self._scales = np.array([[c.center, c.scale] for c in fitted])[is_plain].T
+
+    def of_fit(self, columns: list[Column]) -> np.ndarray:
+        values = np.empty((len(columns), len(columns[0].values)))
+        for line, fitted, column in zip(self.lines, self.fitted, columns, strict=True):
+            values[line] = fitted.encode(column, in_fit=True)
+        return values
+
+    def of_new(self, X: Any, estimator: Any) -> np.ndarray:
+        """The numbers of an array of numbers go together, which is quicker for many columns."""
+        together = type(X) is np.ndarray and X.dtype.kind in "iuf" and not np.isinf(X).any()
+        apart = self._others if together else range(len(self.names))
+        columns = columns_to_apply(X, estimator, self.names, [self.names[at] for at in apart])
+        values = np.empty((len(self.names), len(columns[0].values) if columns else len(X)))
+        for at, column in zip(apart, columns, strict=True):
+            values[self.lines[at]] = self.fitted[at].encode(column, in_fit=False)
+        if together:
+            values[self.lines[self._plain]] = ((X[:, self._plain] - self._centers) / self._scales).T
+        if (np.abs(values) > 1e10 * LARGEST).any():
+            raise ValueError("The scale of X is too extreme beside that of the fit.")
+        return values
