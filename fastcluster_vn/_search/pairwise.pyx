@@ -20,13 +20,13 @@ from fastcluster_vn._search.points cimport (
     reduced_tile,
 )
 from fastcluster_vn._simd.distances cimport SQUARES, STRIP, finish_all
-from fastcluster_vn._simd.products cimport (
+from fastcluster_vn._simd.fused cimport (
     MOST_ROWS,
-    Centred,
+    Strips,
     choose_origin,
-    fill_strips,
+    pack_centred,
+    pair_distance,
     product_tile,
-    strip_size,
 )
 from fastcluster_vn._simd.tiles cimport Tile, lower_least, store_row, store_transposed
 
@@ -39,7 +39,11 @@ cdef enum:
     WIDTH = 256  # of a dense tile
     IN_CACHE = 32768  # packed values that stay in the second-level cache
     FEW = 32  # points, against which it does not pay to keep many others packed
+    N_SINGLE = 4  # points, too few to fill a strip
     WIDE = 64  # columns, from which products pay
+    LONG = 16  # columns, from which it pays to sum along a row
+
+cdef double LEAST_SHARE = 0.125  # products then lose at most three bits
 
 cdef enum Shape:
     FULL
@@ -51,7 +55,7 @@ cdef struct Job:
     const PointSet* a
     const PointSet* b
     const Packed* panel  # all of `b`, for exact tiles
-    double* strips  # all of `b`, for products
+    Strips centred  # all of `b`, for products
     double* origin
     index_t width  # of a tile
     index_t step  # between its rows: never a power of two, which would thrash the cache
@@ -167,7 +171,7 @@ cdef int columns_block(void* shared, index_t start, index_t stop, int thread) ex
 cdef int by_columns(Job* job, Arena arena, Run run) except -1:
     """A few dense points against many, which are packed as they come and stay in the cache."""
     cdef index_t d = job.b.rows.n_features
-    cdef index_t width = min(round_up(ceil_div(2048, d), STRIP), WIDTH)
+    cdef index_t width = round_up(min(ceil_div(2048, d), job.b.n_samples, WIDTH), STRIP)
     reserve(job, job.a.n_samples, width, width * d, arena, run)
     with nogil:
         parallel_for(
@@ -176,15 +180,15 @@ cdef int by_columns(Job* job, Arena arena, Run run) except -1:
     return 0
 
 
-cdef inline Centred part_of_b(const Job* job, index_t start, index_t stop) noexcept nogil:
-    cdef index_t at = start // STRIP * strip_size(job.b.rows.n_features)
-    return Centred(&job.b.rows, start, stop - start, job.strips + at)
+cdef inline Strips part_of_b(const Job* job, index_t start, index_t stop) noexcept nogil:
+    cdef double* values = job.centred.values + start * job.b.rows.n_features
+    return Strips(values, job.centred.sizes + start, stop - start, &job.b.rows, start)
 
 
 cdef int centre_block(void* shared, index_t start, index_t stop, int thread) except -1 nogil:
     cdef const Job* job = <const Job*>shared
-    cdef Centred points = part_of_b(job, start, stop)
-    fill_strips(&points, job.origin)
+    cdef Strips points = part_of_b(job, start, stop)
+    pack_centred(&points, job.origin)
     return 0
 
 
@@ -192,29 +196,53 @@ cdef int products_block(void* shared, index_t start, index_t stop, int thread) e
     cdef const Job* job = <const Job*>shared
     cdef double* values = job.scratch + thread * job.scratch_size
     cdef index_t left, first = 0, n = job.b.n_samples
-    cdef Centred these = Centred(&job.a.rows, start, stop - start, values + job.tile_size), those
+    cdef double sizes[MOST_ROWS]
+    cdef Strips these = Strips(values + job.tile_size, &sizes[0], stop - start, &job.a.rows, start)
+    cdef Strips those
     if job.shape == MIRRORED:
         these, first = part_of_b(job, start, stop), start
     else:
-        fill_strips(&these, job.origin)
+        pack_centred(&these, job.origin)
     for left from first <= left < n by job.width:
         those = part_of_b(job, left, min(left + job.width, n))
-        product_tile(&job.a.formula, &these, &those, values, job.step)
+        product_tile(&job.a.formula, &these, &those, LEAST_SHARE, values, job.step)
         store(job, Tile(values, job.step, these.count, those.count), start, left)
     return 0
 
 
 cdef int by_products(Job* job, Arena arena, Run run) except -1:
-    cdef index_t n = job.b.n_samples, d = job.b.rows.n_features, size = strip_size(d)
-    cdef index_t n_strips = min(IN_CACHE // size, ceil_div(job.a.n_samples, 4 * STRIP))
+    cdef index_t n = job.b.n_samples, d = job.b.rows.n_features
+    cdef index_t n_strips = min(IN_CACHE // (STRIP * d), ceil_div(job.a.n_samples, 4 * STRIP))
     cdef index_t height = min(STRIP * max(n_strips, 2), MOST_ROWS)
-    reserve(job, height, min(n, WIDTH), height // STRIP * size, arena, run)
-    job.strips = <double*>arena.empty(ceil_div(n, STRIP) * size, sizeof(double))
+    reserve(job, height, min(n, WIDTH), height * d, arena, run)
+    job.centred.values = <double*>arena.empty(round_up(n, STRIP) * d, sizeof(double))
+    job.centred.sizes = <double*>arena.empty(round_up(n, STRIP), sizeof(double))
     job.origin = <double*>arena.empty(d, sizeof(double))
     with nogil:
         choose_origin(&job.b.rows, job.origin)
         parallel_for(run, centre_block, job, n, 4 * STRIP, 0.5 * d)
         parallel_for(run, products_block, job, job.a.n_samples, height, 0.5 * n * job.a.cost)
+    return 0
+
+
+cdef int pairs_block(void* shared, index_t start, index_t stop, int thread) except -1 nogil:
+    cdef const Job* job = <const Job*>shared
+    cdef double values[N_SINGLE * WIDTH]
+    cdef index_t i, j
+    for j in range(start, stop):
+        for i in range(job.a.n_samples):
+            values[i * WIDTH + j - start] = pair_distance(
+                &job.a.formula, &job.a.rows, i, &job.b.rows, j
+            )
+    store(job, Tile(&values[0], WIDTH, job.a.n_samples, stop - start), 0, start)
+    return 0
+
+
+cdef int by_pairs(Job* job, Run run) except -1:
+    """Too few points to pay for packing the others: each pair is summed along its rows."""
+    cdef index_t block = min(ceil_div(IN_CACHE, job.b.rows.n_features), WIDTH)
+    with nogil:
+        parallel_for(run, pairs_block, job, job.b.n_samples, block, job.a.n_samples * job.a.cost)
     return 0
 
 
@@ -240,29 +268,29 @@ def distance_matrix(
     """From each of `a` to each of `b`, or of `a` itself for None, in float64 or float32.
 
     `advice` ends the MemoryError for a matrix that would not fit. Without `exact`, sums of squares
-    of wide rows need not have the bits that searches see (`_simd/products.pyx`).
+    of wide rows need not have the bits that searches see (`_simd/fused.pyx`).
     """
     cdef Job job
     cdef Arena arena = Arena()
     cdef Points others = a if b is None else b
     cdef bint dense = a.view.storage == DENSE
     cdef index_t i, n = a.view.n_samples, m = others.view.n_samples
-    cdef bint products = (
-        not exact and dense and a.view.formula.term == SQUARES
-        and a.view.rows.n_features >= WIDE and min(n, m) > FEW
-    )
+    cdef index_t d = a.view.formula.n_features
+    cdef bint fused = not exact and dense and a.view.formula.term == SQUARES
     # With few columns, computing a distance again is faster than copying it across the diagonal.
     cdef bint mirrored = b is None and a.view.cost > 2 and a.view.storage != MATRIX
     out = new_matrix(&job, a, others, MIRRORED if mirrored else FULL, dtype, advice)
-    if products:
+    if fused and d >= WIDE and min(n, m) > FEW:
         if m > 2 * n:
             flip(&job)
         by_products(&job, arena, run)
-    elif dense and 0 < n <= FEW and m > WIDTH:
-        by_columns(&job, arena, run)
-    elif dense and 0 < m <= STRIP // 2 and n > WIDTH:
-        flip(&job)
-        by_columns(&job, arena, run)
+    elif dense and b is not None and (0 < n <= min(FEW, m // 4) or 0 < m <= min(N_SINGLE, n // 4)):
+        if m < n:
+            flip(&job)
+        if fused and d >= LONG and min(n, m) <= N_SINGLE:
+            by_pairs(&job, run)
+        else:
+            by_columns(&job, arena, run)
     else:
         by_rows(&job, others, arena, run)
     if b is None:

@@ -1,46 +1,149 @@
-"""Tiles of Euclidean distances that are only to be added up.
+"""Euclidean distances with fused operations, for results on which no search or tie hangs.
 
-No tie hangs on them, so unlike the metric layer's they may differ in the last digits between
-instruction sets. That allows fused operations, and in many dimensions one for each column.
+Unlike the metric layer's, they may differ in the last digits between instruction sets. A
+difference takes two operations a column, not three, and |x|^2 + |y|^2 - 2 x.y takes one. Rounding
+moves that by at most (270 + n_features / 64) * 2^-53 * (|x|^2 + |y|^2), so it is trusted only down
+to a share of those lengths. Every step treats x and y alike, and none rounds whole numbers.
 """
 
-from fastcluster_vn._simd.distances cimport STRIP
+from libc.math cimport sqrt
+from libc.stdint cimport uint64_t
+
+from fastcluster_vn._core.arrays cimport FLOAT32
+from fastcluster_vn._core.types cimport floating
+from fastcluster_vn._simd.distances cimport SQUARE_ROOT, STRIP
 from fastcluster_vn._simd.vector cimport (
     D_LANES,
+    lowest_bit,
+    prefetch,
     vd,
     vd_fma,
     vd_load,
+    vd_load_floats,
     vd_lt,
     vd_splat,
     vd_sqrt,
     vd_store,
-    vl,
+    vd_sum,
     vl_bits,
-    vl_splat,
 )
 
 cdef enum:
-    DEPTH = 128  # columns of two strips that stay in the first-level cache
-
-# |x|² + |y|² - 2 x.y is trusted down to this share of |x|² + |y|²: it then loses 3 of 16 digits.
-cdef double LEAST_SHARE = 1e-3
+    SLAB = 128  # columns that are summed on their own; two strips of them stay in the first cache
 
 
-cdef inline void add_columns(
-    bint products, const double* rows, const double* strip, index_t depth, bint is_first,
-    bint takes_root, double* out, index_t out_step,
+cdef inline const char* row_at(const Rows* X, index_t i) noexcept nogil:
+    return X.data + i * X.row_step
+
+
+cdef inline double item_at(const Rows* X, index_t i, index_t j) noexcept nogil:
+    if X.item == FLOAT32:
+        return (<const float*>row_at(X, i))[j]
+    return (<const double*>row_at(X, i))[j]
+
+
+cdef void choose_origin(const Rows* X, double* origin) noexcept nogil:
+    """Each column's median of three rows: unlike a mean, it keeps whole numbers whole."""
+    cdef index_t j, n = X.n_samples
+    cdef double a, b, c
+    for j in range(X.n_features):
+        a, b, c = item_at(X, n // 6, j), item_at(X, n // 2, j), item_at(X, 5 * n // 6, j)
+        origin[j] = max(min(a, b), min(max(a, b), c))
+
+
+cdef inline void interleave(
+    const floating* first, index_t count, index_t d, const double* origin, double* strip
 ) noexcept nogil:
-    """D_LANES rows of one strip against another strip, with every sum in a register."""
+    """Places past `count` repeat the last row."""
+    cdef const floating* rows[STRIP]
+    cdef index_t r, j
+    for r in range(STRIP):
+        rows[r] = first + min(r, count - 1) * d
+    for j in range(d):
+        for r in range(STRIP):
+            strip[j * STRIP + r] = rows[r][j] - origin[j]
+
+
+cdef void measure_strip(const double* strip, index_t d, double* out) noexcept nogil:
+    cdef index_t slab, j, v
+    cdef vd x
+    cdef vd sizes[STRIP]
+    cdef vd parts[STRIP]
+    for v in range(STRIP // D_LANES):
+        sizes[v] = vd_splat(0)
+    for slab from 0 <= slab < d by SLAB:
+        for v in range(STRIP // D_LANES):
+            parts[v] = vd_splat(0)
+        for j in range(slab, min(slab + SLAB, d)):
+            for v in range(STRIP // D_LANES):
+                x = vd_load(strip + j * STRIP + v * D_LANES)
+                parts[v] = vd_fma(x, x, parts[v])
+        for v in range(STRIP // D_LANES):
+            sizes[v] = sizes[v] + parts[v]
+    for v in range(STRIP // D_LANES):
+        vd_store(out + v * D_LANES, sizes[v])
+
+
+cdef void measure_strips(const Strips* points, index_t n_features) noexcept nogil:
+    cdef index_t top
+    for top from 0 <= top < points.count by STRIP:
+        measure_strip(points.values + top * n_features, n_features, points.sizes + top)
+
+
+cdef void pack_centred(const Strips* points, const double* origin) noexcept nogil:
+    cdef index_t top, d = points.rows.n_features
+    cdef const char* first
+    cdef double* strip
+    for top from 0 <= top < points.count by STRIP:
+        first, strip = row_at(points.rows, points.first + top), points.values + top * d
+        if points.rows.item == FLOAT32:
+            interleave(<const float*>first, points.count - top, d, origin, strip)
+        else:
+            interleave(<const double*>first, points.count - top, d, origin, strip)
+        measure_strip(strip, d, points.sizes + top)
+
+
+cdef inline vd values_at(const char* row, bint single, index_t j) noexcept nogil:
+    return vd_load_floats(<const float*>row + j) if single else vd_load(<const double*>row + j)
+
+
+cdef double pair_distance(
+    const Formula* f, const Rows* A, index_t i, const Rows* B, index_t k
+) noexcept nogil:
+    cdef const char* x = row_at(A, i)
+    cdef const char* y = row_at(B, k)
+    cdef bint single_x = A.item == FLOAT32, single_y = B.item == FLOAT32
+    cdef index_t v, j = 0, d = A.n_features
+    cdef vd gap
+    cdef vd totals[4]
+    for v in range(4):
+        totals[v] = vd_splat(0)
+    while j + 4 * D_LANES <= d:
+        for v in range(4):
+            gap = values_at(x, single_x, j) - values_at(y, single_y, j)
+            totals[v] = vd_fma(gap, gap, totals[v])
+            j += D_LANES
+    while j + D_LANES <= d:
+        gap = values_at(x, single_x, j) - values_at(y, single_y, j)
+        totals[0] = vd_fma(gap, gap, totals[0])
+        j += D_LANES
+    cdef double last_gap, total = vd_sum((totals[0] + totals[1]) + (totals[2] + totals[3]))
+    for j in range(j, d):
+        last_gap = item_at(A, i, j) - item_at(B, k, j)
+        total += last_gap * last_gap
+    return sqrt(total) if f.finish == SQUARE_ROOT else total / f.scale
+
+
+cdef inline void sum_columns(
+    bint products, const double* rows, const double* strip, index_t n_columns, vd* totals
+) noexcept nogil:
+    """D_LANES points of one strip against all of another, with every sum in a register."""
     cdef int r, v, width = STRIP // D_LANES
     cdef index_t j
     cdef vd x, y
-    cdef vd totals[STRIP]
-    for r in range(D_LANES):
-        for v in range(width):
-            totals[r * width + v] = (
-                vd_splat(0) if is_first else vd_load(out + r * out_step + v * D_LANES)
-            )
-    for j in range(depth):
+    for v in range(STRIP):
+        totals[v] = vd_splat(0)
+    for j in range(n_columns):
         for r in range(D_LANES):
             for v in range(width):
                 x, y = vd_splat(rows[j * STRIP + r]), vd_load(strip + j * STRIP + v * D_LANES)
@@ -48,62 +151,91 @@ cdef inline void add_columns(
                     x = x - y
                     y = x
                 totals[r * width + v] = vd_fma(x, y, totals[r * width + v])
+
+
+cdef inline void store_finished(
+    const vd* squares, bint rooted, double factor, double* out, index_t out_step
+) noexcept nogil:
+    cdef int r, v, width = STRIP // D_LANES
+    cdef vd x
     for r in range(D_LANES):
         for v in range(width):
-            x = totals[r * width + v]
-            vd_store(out + r * out_step + v * D_LANES, vd_sqrt(x) if takes_root else x)
+            x = squares[r * width + v]
+            x = vd_sqrt(x) if rooted else x * vd_splat(factor)
+            vd_store(out + r * out_step + v * D_LANES, x)
 
 
-cdef inline void fill(
-    bint products, const double* strips, index_t n_features, index_t top, index_t left,
-    index_t right, double* out, index_t out_step,
+cdef void difference_tile(
+    const Formula* f, const Strips* a, const Strips* b, double* out, index_t out_step
 ) noexcept nogil:
-    cdef index_t r, at, j
-    for j from 0 <= j < n_features by DEPTH:
-        for at from left <= at < right by STRIP:
-            for r from 0 <= r < STRIP by D_LANES:
-                add_columns(
-                    products, strips + top * n_features + j * STRIP + r,
-                    strips + at * n_features + j * STRIP, min(n_features - j, <index_t>DEPTH),
-                    j == 0, not products and j + DEPTH >= n_features,
-                    out + r * out_step + at - left, out_step,
+    cdef index_t left, top, d = f.n_features
+    cdef bint rooted = f.finish == SQUARE_ROOT
+    cdef double factor = 1 / f.scale
+    cdef vd totals[STRIP]
+    for left from 0 <= left < b.count by STRIP:
+        for top from 0 <= top < a.count by D_LANES:
+            sum_columns(False, lanes_at(a, top, d), b.values + left * d, d, totals)
+            store_finished(totals, rooted, factor, out + top * out_step + left, out_step)
+
+
+cdef inline const double* lanes_at(const Strips* points, index_t i, index_t d) noexcept nogil:
+    return points.values + (i & -STRIP) * d + (i & (STRIP - 1))
+
+
+cdef inline uint64_t to_squares(
+    vd* products, const double* row_sizes, const double* strip_sizes, double least_share
+) noexcept nogil:
+    """In place. Bit r * STRIP + k of the result is set where pair (r, k) is not to be trusted."""
+    cdef int r, v, width = STRIP // D_LANES
+    cdef uint64_t hits, cancelled = 0
+    cdef vd sizes
+    for r in range(D_LANES):
+        for v in range(width):
+            sizes = vd_splat(row_sizes[r]) + vd_load(strip_sizes + v * D_LANES)
+            products[r * width + v] = vd_fma(products[r * width + v], vd_splat(-2), sizes)
+            hits = vl_bits(vd_lt(products[r * width + v], sizes * vd_splat(least_share)))
+            cancelled |= hits << (r * STRIP + v * D_LANES)
+    return cancelled
+
+
+cdef bint product_tile(
+    const Formula* f, const Strips* a, const Strips* b, double least_share, double* out,
+    index_t out_step
+) noexcept nogil:
+    cdef index_t left, slab, top, v, i, k, d = f.n_features
+    cdef bint rooted = f.finish == SQUARE_ROOT
+    cdef double factor = 1 / f.scale
+    cdef const double* strip
+    cdef uint64_t cancelled
+    cdef vd totals[STRIP]
+    cdef double earlier[MOST_ROWS * STRIP]  # the sums of the slabs so far
+    for left from 0 <= left < b.count by STRIP:
+        strip = b.values + left * d
+        for slab from 0 <= slab < d by SLAB:
+            for top from 0 <= top < a.count by D_LANES:
+                for v in range(2 * D_LANES):  # the rows of a tile fetch the next slab between them
+                    prefetch(strip + (min(slab + SLAB, d) + 2 * top + v) * STRIP)
+                sum_columns(
+                    True, lanes_at(a, top, d) + slab * STRIP, strip + slab * STRIP,
+                    min(SLAB, d - slab), totals,
                 )
-
-
-cdef void by_differences(
-    const double* strips, index_t n_features, index_t top, index_t left, index_t right,
-    double* out, index_t out_step,
-) noexcept nogil:
-    fill(False, strips, n_features, top, left, right, out, out_step)
-
-
-cdef bint by_products(
-    const double* strips, const double* sq_norms, index_t n_features, index_t top, index_t left,
-    index_t right, double* out, index_t out_step,
-) noexcept nogil:
-    """False, with nothing of use in `out`, if a pair is too close for its distance from 0."""
-    cdef index_t r, at
-    cdef vd both, sq_distance
-    cdef vl too_close = vl_splat(0)
-    fill(True, strips, n_features, top, left, right, out, out_step)
-    for r in range(STRIP):
-        for at from 0 <= at < right - left by D_LANES:
-            both = vd_splat(sq_norms[top + r]) + vd_load(sq_norms + left + at)
-            sq_distance = vd_fma(vd_splat(-2), vd_load(out + r * out_step + at), both)
-            too_close = too_close | vd_lt(sq_distance, vd_splat(LEAST_SHARE) * both)
-            vd_store(out + r * out_step + at, vd_sqrt(sq_distance))
-    return vl_bits(too_close) == 0
-
-
-cdef void packed_sq_norms(
-    const double* strips, index_t n_features, index_t count, double* out
-) noexcept nogil:
-    """Of the whole strips that cover `count` slots."""
-    cdef index_t j, at
-    cdef vd x, total
-    for at from 0 <= at < count + (STRIP - count % STRIP) % STRIP by D_LANES:
-        total = vd_splat(0)
-        for j in range(n_features):
-            x = vd_load(strips + (at - at % STRIP) * n_features + j * STRIP + at % STRIP)
-            total = vd_fma(x, x, total)
-        vd_store(out + at, total)
+                if slab:
+                    for v in range(STRIP):
+                        totals[v] = totals[v] + vd_load(earlier + top * STRIP + v * D_LANES)
+                if slab + SLAB < d:
+                    for v in range(STRIP):
+                        vd_store(earlier + top * STRIP + v * D_LANES, totals[v])
+                    continue
+                cancelled = to_squares(totals, a.sizes + top, b.sizes + left, least_share)
+                store_finished(totals, rooted, factor, out + top * out_step + left, out_step)
+                while cancelled:
+                    v = lowest_bit(cancelled)
+                    i, k = top + v // STRIP, left + v % STRIP
+                    cancelled &= cancelled - 1
+                    if i < a.count and k < b.count:
+                        if a.rows == NULL:
+                            return False
+                        out[i * out_step + k] = pair_distance(
+                            f, a.rows, a.first + i, b.rows, b.first + k
+                        )
+    return True

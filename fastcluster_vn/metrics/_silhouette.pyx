@@ -12,8 +12,9 @@ from fastcluster_vn._core.arrays cimport FLOAT64, Arena, Rows, address
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport ceil_div, floating, index_t, round_up
 from fastcluster_vn._search.points cimport DENSE, MATRIX, Points
+from fastcluster_vn._simd.distances cimport Formula
 from fastcluster_vn._simd.folds cimport add_lines, total_of
-from fastcluster_vn._simd.fused cimport by_differences, by_products, packed_sq_norms
+from fastcluster_vn._simd.fused cimport Strips, difference_tile, measure_strips, product_tile
 from fastcluster_vn.metrics._sorted cimport (
     HEIGHT,
     Sorted,
@@ -29,6 +30,8 @@ cdef enum:
     BAND = 256
     MOST_STRETCHES = 64
     FEWEST_FOR_PRODUCTS = 32  # columns
+
+cdef double LEAST_SHARE = 1e-3  # products then lose at most 3 of their 16 digits
 
 
 cdef struct Part:
@@ -100,19 +103,28 @@ cdef inline void take_columns(
         cluster += 1
 
 
+cdef inline Strips slots(const Job* job, index_t start, index_t stop) noexcept nogil:
+    cdef double* values = job.view.panel.strips + start * job.view.points.rows.n_features
+    cdef Strips points = Strips(values, job.sq_norms, stop - start, NULL, 0)
+    if points.sizes != NULL:
+        points.sizes += start
+    return points
+
+
 cdef inline int fill_tile(
     const Job* job, index_t top, index_t bottom, index_t left, index_t right, bint tries_products,
     int thread,
 ) except -1 nogil:
     """Returns whether products served; where they once fail, they are likely to again."""
     cdef const Sorted* view = &job.view
-    cdef const double* strips = view.panel.strips
+    cdef const Formula* f = &view.points.formula
     cdef double* tile = tile_of(view, thread)
-    cdef index_t d = view.points.rows.n_features
-    if tries_products and by_products(strips, job.sq_norms, d, top, left, right, tile, view.width):
-        return True
+    cdef Strips these, those
     if job.is_euclidean:
-        by_differences(strips, d, top, left, right, tile, view.width)
+        these, those = slots(job, top, bottom), slots(job, left, right)
+        if tries_products and product_tile(f, &these, &those, LEAST_SHARE, tile, view.width):
+            return True
+        difference_tile(f, &these, &those, tile, view.width)
     else:
         distances(view, top, bottom, left, right, thread)
     return False
@@ -202,6 +214,7 @@ def mean_distances(Points points not None, order, sizes, Run run not None):
     """(to its own cluster, to the nearest other) for each row in `order`, which is by cluster."""
     cdef Arena arena = Arena()
     cdef Job job
+    cdef Strips every
     job.view = sorted_by_cluster(points, order, sizes, arena, run)
     cdef index_t n = job.view.n_samples, n_later, width = job.view.width
     cdef double cost = points.view.cost
@@ -227,7 +240,8 @@ def mean_distances(Points points not None, order, sizes, Run run not None):
     job.sq_norms = NULL
     if job.is_euclidean and points.view.rows.n_features >= FEWEST_FOR_PRODUCTS:
         job.sq_norms = <double*>arena.empty(round_up(n, HEIGHT), sizeof(double))
-        packed_sq_norms(job.view.panel.strips, points.view.rows.n_features, n, job.sq_norms)
+        every = slots(&job, 0, n)
+        measure_strips(&every, points.view.rows.n_features)
     run.begin("Silhouette", 0.5 * n * (n + band))
     with nogil:
         while job.top < n:

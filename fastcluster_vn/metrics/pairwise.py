@@ -28,9 +28,10 @@ def pairwise_distances(
     precision. Time is O(n_x * n_y * n_features). A result that would not fit in memory is refused
     with MemoryError before it is allocated.
 
-    From 64 columns on, Euclidean, cosine and correlation distances come from products of centred
-    rows, and from differences wherever those would cancel. Their relative error is below 3e-13 (for
-    up to 2,000 columns; typically 1e-15), and Euclidean ones between whole numbers are exact.
+    From 16 columns on, Euclidean, cosine and correlation distances may be summed in another order,
+    and from 64 on from products of centred rows, or from differences wherever those would cancel.
+    The relative error stays below 3e-13 (for up to 2,000 columns; typically 1e-15), and Euclidean
+    distances between whole numbers are the same as from a plain sum.
 
     Parameters
     ----------
