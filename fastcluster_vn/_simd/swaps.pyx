@@ -35,7 +35,7 @@ cdef inline void add_share(
     cdef double* shared = sums.shared
     cdef double* own = shared + (share.slot + 1) * sums.step
     cdef vd weight = vd_splat(share.weight), low = vd_splat(share.low), zero = vd_splat(0)
-    cdef vd rise, high = vd_splat(share.high)
+    cdef vd rise, above, high = vd_splat(share.high)
     cdef index_t j, v, first = 0, count = sums.count
     cdef double change
     while first + 8 <= count:
@@ -43,9 +43,10 @@ cdef inline void add_share(
         for v in range(8 // D_LANES):
             j = first + v * D_LANES
             rise = vd_min(widened(distances + j), high) - low
-            vd_store(own + j, vd_load(own + j) + weight * vd_max(rise, zero))
+            above = vd_max(rise, zero)
+            vd_store(own + j, vd_load(own + j) + weight * above)
             if gains:
-                vd_store(shared + j, vd_load(shared + j) + weight * vd_min(rise, zero))
+                vd_store(shared + j, vd_load(shared + j) + weight * (rise - above))
         first += 8
     for j in range(first, count):
         change = min(<double>distances[j], share.high) - share.low

@@ -47,17 +47,19 @@ cdef inline void forget(Near* near, int32_t slot) noexcept nogil:
     for at in range(KEPT - 1):
         found |= near.slots[at] == slot
         near.distances[at], near.slots[at] = near.distances[at + found], near.slots[at + found]
-    if found or near.slots[KEPT - 1] == slot:
-        near.slots[KEPT - 1] = -1
+    near.slots[KEPT - 1] |= -<int32_t>(found | (near.slots[KEPT - 1] == slot))
 
 
 cdef inline void offer(Near* near, int32_t slot, double distance) noexcept nogil:
-    cdef int at = KEPT - 1
-    if distance < near.distances[at]:
-        while at > 0 and distance < near.distances[at - 1]:
-            near.distances[at], near.slots[at] = near.distances[at - 1], near.slots[at - 1]
-            at -= 1
-        near.distances[at], near.slots[at] = distance, slot
+    """Without a branch, since the place cannot be foreseen."""
+    cdef int at
+    cdef int32_t here, before = -<int32_t>(distance < near.distances[KEPT - 1])
+    for at in range(KEPT - 1, 0, -1):
+        here, before = before, -<int32_t>(distance < near.distances[at - 1])
+        near.slots[at] ^= (here & (near.slots[at] ^ slot)) ^ (before & (near.slots[at - 1] ^ slot))
+        near.distances[at] = min(near.distances[at], max(near.distances[at - 1], distance))
+    near.slots[0] ^= before & (near.slots[0] ^ slot)
+    near.distances[0] = min(near.distances[0], distance)
 
 
 cdef int fetch_column(const Move* move, index_t start, index_t stop, double* out) except -1 nogil:
@@ -83,7 +85,8 @@ cdef int refill(const Move* move, index_t row, double* spare) except -1 nogil:
     to_medoids(move.chosen, move.n_chosen, row, spare)
     forget_all(move.near + row)
     for slot in range(move.n_chosen):
-        offer(move.near + row, slot, spare[slot])
+        if slot < 4 * KEPT or spare[slot] < move.near[row].distances[KEPT - 1]:
+            offer(move.near + row, slot, spare[slot])
     return 0
 
 
