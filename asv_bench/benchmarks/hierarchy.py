@@ -1,11 +1,39 @@
 """Merge trees, bottom-up and top-down, and CURE."""
 
+from functools import partial
 from importlib import import_module
+from types import SimpleNamespace
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
 from .common import OURS, Comparison, blobs, embeddings, noise
+from .corners import Corner, Sweep
+
+
+def linkage_of(library, method, metric, condensed=False):
+    """The library's fastest function for the method."""
+    name = {OURS: "fastcluster_vn", "scipy": "scipy.cluster.hierarchy"}.get(library, library)
+    module, by_centers = import_module(name), method in ("ward", "centroid", "median")
+    if by_centers and metric != "euclidean":
+        return None
+    if library == "fastcluster" and by_centers and not condensed:
+        return partial(module.linkage_vector, method=method)
+    return partial(module.linkage, method=method, metric=metric)
+
+
+def cure_labels(X, n_clusters):
+    """pyclustering's."""
+    from pyclustering.cluster.cure import cure
+
+    rows, labels = np.asarray(X, float).tolist(), np.empty(len(X), int)
+    for k, members in enumerate(cure(rows, n_clusters, 10, 0.3).process().get_clusters()):
+        labels[members] = k
+    return labels
+
+
+def condensed(n_samples, method):
+    return pdist(blobs(n_samples, 10, 30)), method, "euclidean"
 
 
 class _Linkage(Comparison):
@@ -13,11 +41,7 @@ class _Linkage(Comparison):
 
     def job(self, data, library):
         X, method, metric = data
-        module = {OURS: "fastcluster_vn", "scipy": "scipy.cluster.hierarchy"}.get(library, library)
-        linkage = import_module(module).linkage
-        if library == "fastcluster" and X.ndim == 2 and method in ("ward", "centroid", "median"):
-            linkage = import_module(module).linkage_vector
-        return lambda: linkage(X, method, metric)
+        return partial(linkage_of(library, method, metric, X.ndim == 1), X)
 
     def quality(self, data, result):
         return result[:, 2].sum()
@@ -35,8 +59,10 @@ class Linkage(_Linkage):
         "average 10000x10": lambda: (blobs(10_000, 10, 30, spread=3), "average", "euclidean"),
         "average 3000x384 cosine": lambda: (embeddings(3000, 384), "average", "cosine"),
         "complete 6000x10 manhattan": lambda: (blobs(6000, 10, 30), "complete", "cityblock"),
-        "average 6000 condensed": lambda: (pdist(blobs(6000, 10, 30)), "average", "euclidean"),
-        "single 6000 condensed": lambda: (pdist(blobs(6000, 10, 30)), "single", "euclidean"),
+        **{
+            f"{method} 6000 condensed": partial(condensed, 6000, method)
+            for method in ("average", "single", "ward", "centroid")
+        },
     }
 
 
@@ -86,15 +112,8 @@ class CureOfAllRows(_Cure):
             model = CURE(20, shrink=0.3, sample_size=len(data), remove_outliers=False)
             return lambda: model.fit_predict(data)
 
-        from pyclustering.cluster.cure import cure
-
-        def labelled():
-            labels = np.empty(len(data), int)
-            for k, rows in enumerate(cure(data.tolist(), 20, 10, 0.3).process().get_clusters()):
-                labels[rows] = k
-            return labels
-
-        return labelled
+        import_module("pyclustering.cluster.cure")
+        return partial(cure_labels, data, 20)
 
 
 class CureOfASample(_Cure):
@@ -107,3 +126,44 @@ class CureOfASample(_Cure):
         from fastcluster_vn import CURE
 
         return lambda: CURE(20, random_state=0).fit_predict(data)
+
+
+class LinkageSweep(Sweep):
+    usual = Corner(n_samples=400, n_features=8, n_clusters=10)
+    calls = ("ward", "average", "single", "centroid")
+    metrics = ("cityblock", "cosine")
+    libraries = Linkage.libraries
+
+    def model(self, corner, library):
+        return SimpleNamespace(**{m: linkage_of(library, m, corner.metric) for m in self.calls})
+
+
+class AgglomerativeSweep(Sweep):
+    usual = Corner(n_samples=600, n_features=8, n_clusters=10)
+    libraries = (OURS, "scikit-learn")
+
+    def model(self, corner, library):
+        module = import_module("fastcluster_vn" if library == OURS else "sklearn.cluster")
+        return module.AgglomerativeClustering(corner.n_clusters)
+
+
+class DianaSweep(Sweep):
+    usual = AgglomerativeSweep.usual
+    metrics = ("manhattan", "cosine")
+
+    def model(self, corner, library):
+        from fastcluster_vn import DIANA
+
+        return DIANA(corner.n_clusters, metric=corner.metric)
+
+
+class CureSweep(Sweep):
+    usual = Corner(n_samples=300, n_features=4, n_clusters=10)
+    libraries = CureOfAllRows.libraries
+
+    def model(self, corner, library):
+        if library != OURS:
+            return SimpleNamespace(fit=partial(cure_labels, n_clusters=corner.n_clusters))
+        from fastcluster_vn import CURE
+
+        return CURE(corner.n_clusters, shrink=0.3, remove_outliers=False, random_state=0)

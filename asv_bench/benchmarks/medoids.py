@@ -1,6 +1,7 @@
 """PAM, CLARA and CLARANS. Quality is the sum of distances to the nearest medoid."""
 
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -9,6 +10,7 @@ from sklearn.metrics import pairwise_distances, pairwise_distances_argmin_min
 from fastcluster_vn import CLARA, CLARANS, PAM
 
 from .common import OURS, Comparison, blobs
+from .corners import Corner, Sweep
 
 
 def rows(n_samples, n_features, k):
@@ -99,6 +101,42 @@ class Clarans(Comparison):
 
     def quality(self, data, result):
         return cost_of_rows(data, result)
+
+
+class PAMSweep(Sweep):
+    usual = Corner(n_samples=600, n_features=8, n_clusters=10)
+    calls = ("fit", "predict", "one-row predict", "transform")
+    metrics = ("manhattan", "cosine")
+    libraries = (OURS, "kmedoids")
+
+    def model(self, corner, library):
+        if library == OURS:
+            return PAM(corner.n_clusters, metric=corner.metric, random_state=0)
+        from kmedoids import KMedoids
+
+        model = KMedoids(corner.n_clusters, metric=corner.metric, random_state=0)
+        return SimpleNamespace(  # it takes no frames, and its transform fails
+            fit=lambda X: model.fit(np.asarray(X)), predict=lambda X: model.predict(np.asarray(X))
+        )
+
+
+class ClaraSweep(Sweep):
+    metrics = PAMSweep.metrics
+
+    def model(self, corner, library):
+        return CLARA(corner.n_clusters, metric=corner.metric, random_state=0)
+
+
+class ClaransSweep(Sweep):
+    usual = Corner(n_samples=1000, n_features=8, n_clusters=10)
+    metrics = PAMSweep.metrics
+    libraries = Clarans.libraries
+
+    def model(self, corner, library):
+        estimator = CLARANS
+        if library != OURS:
+            from clarans import FastCLARANS as estimator
+        return estimator(n_clusters=corner.n_clusters, metric=corner.metric, random_state=0)
 
 
 class MedoidMemory:

@@ -1,6 +1,7 @@
 """`pairwise_distances` in each metric. Quality is the mean distance."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import sparse as sp
@@ -10,6 +11,7 @@ from sklearn import metrics as sklearn_metrics
 from fastcluster_vn.metrics import pairwise_distances
 
 from .common import OURS, Comparison, noise
+from .corners import Corner, Sweep
 
 PLAIN = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation")
 
@@ -53,3 +55,24 @@ class PairwiseDistances(Comparison):
 
     def quality(self, data, result):
         return result.mean()
+
+
+class PairwiseSweep(Sweep):
+    usual = Corner(n_samples=400, n_features=8, n_clusters=10)
+    calls = ("square", "to_ten", "one-row to_all")
+    metrics = ("cityblock", "cosine", "chebyshev")
+    without = ("many clusters", "sorted")
+    libraries = PairwiseDistances.libraries
+
+    def model(self, corner, library):
+        functions = {OURS: pairwise_distances, "SciPy": cdist}
+        function = partial(
+            functions.get(library, sklearn_metrics.pairwise_distances), metric=corner.metric
+        )
+        Y = corner.table()
+        ten = Y[:10]
+        return SimpleNamespace(
+            square=lambda X: function(X, X),
+            to_ten=lambda X: function(X, ten),
+            to_all=lambda X: function(X, Y),
+        )

@@ -1,12 +1,15 @@
 """Validity scores, and choosing k and eps. The quality is the score or the choice."""
 
+from functools import partial
 from importlib import import_module
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import sparse as sp
 from sklearn.metrics import pairwise_distances_argmin
 
 from .common import OURS, Comparison, blobs, embeddings, noise
+from .corners import Corner, Sweep
 
 
 def labelled(X, n_clusters=20, **options):
@@ -55,6 +58,19 @@ class DaviesBouldin(Silhouette):
 class CalinskiHarabasz(DaviesBouldin):
     def job(self, data, library):
         return scoring("calinski_harabasz_score", data, library)
+
+
+class ScoresSweep(Sweep):
+    usual = Corner(n_samples=1000, n_features=8, n_clusters=10)
+    calls = ("silhouette", "davies_bouldin", "calinski_harabasz")
+    libraries = Silhouette.libraries
+
+    def model(self, corner, library):
+        module = import_module("fastcluster_vn.metrics" if library == OURS else "sklearn.metrics")
+        labels = labelled(corner.values(), corner.n_clusters)[1]
+        return SimpleNamespace(
+            **{c: partial(getattr(module, f"{c}_score"), labels=labels) for c in self.calls}
+        )
 
 
 class Dunn(Silhouette):
