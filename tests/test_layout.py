@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import re
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -32,15 +33,37 @@ def test_imports_point_only_to_earlier_layers():
     ]
 
 
+def signatures(source):
+    """{function or Class.method: its parameters' names}, in a .pyx or a .pyi file."""
+    found, owner = {}, ""
+    pattern = r"^(?:cdef )?class (\w+)|^( {4})?(?:def|cpdef [\w ]+?) (\w+)\(([^)]*)\)"
+    for name, indent, function, parameters in re.findall(pattern, source, re.M):
+        owner = name or owner
+        if function == "__init__" or function[:1].isalpha():
+            parameters = re.sub(r"\[[^=]*?\]+|not None|or None", "", parameters)
+            found[f"{owner}.{function}" if indent else function] = [
+                re.split("[:=]", parameter)[0].split()[-1]
+                for parameter in parameters.split(",")
+                if parameter.strip()
+            ]
+    return found
+
+
 @pytest.mark.parametrize("path", sorted(ROOT.glob("*/*.pyi")), ids=lambda path: path.stem)
 def test_stubs_match_the_kernels(path):
-    module, stub = module_of(path), path.read_text("utf-8")
-    declared = set(re.findall(r"^(?:def|class) ([A-Za-z]\w*)", stub, re.M))
-    assert declared <= vars(module).keys()
-    source = path.with_suffix(".pyx").read_text("utf-8")
-    assert set(re.findall(r"^def ([A-Za-z]\w*)", source, re.M)) <= declared
-    for name, body in re.findall(r"^class (\w+).*\n((?:    .*\n)*)", stub, re.M):
-        assert set(re.findall(r"def ([a-z]\w*)", body)) <= set(dir(getattr(module, name)))
+    declared = signatures(path.read_text("utf-8"))
+    defined = signatures(path.with_suffix(".pyx").read_text("utf-8"))
+    for name, parameters in defined.items():
+        if name in declared or not name.endswith("__init__"):  # which may be inherited
+            assert declared.get(name) == parameters, name
+    for name in declared.keys() - defined.keys():  # read-only attributes
+        assert attrgetter(name)(module_of(path))
+
+
+def test_each_kernel_that_python_can_call_has_a_stub():
+    callable_ones = [p for p in SOURCES if p.suffix == ".pyx" and signatures(p.read_text("utf-8"))]
+    assert callable_ones
+    assert not [path.name for path in callable_ones if not path.with_suffix(".pyi").exists()]
 
 
 @pytest.mark.parametrize(
