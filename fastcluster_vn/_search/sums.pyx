@@ -20,6 +20,7 @@ import numpy as np
 
 cdef enum:
     CHUNK = 1024
+    SORTING_ITEMS = 16  # sorting a row by its cluster takes as long as adding this many items
 
 
 cdef struct Tally:
@@ -28,8 +29,27 @@ cdef struct Tally:
     index_t count  # of rows of positive weight
 
 
+cdef struct Queue:
+    # A cluster's part of `queued`: the rows that it gains, and as ~row those that it loses.
+    index_t start
+    index_t stop
+    index_t n_staying
+    index_t n_leaving
+
+
+cdef inline bint starts_afresh(const Queue* queue) noexcept nogil:
+    return queue.n_leaving > queue.n_staying
+
+
 cdef int add_block(void* job, index_t start, index_t stop, int thread) except -1 nogil:
     (<ClusterSums>job).add_moves(start, stop, thread)
+    return 0
+
+
+cdef int cluster_block(void* job, index_t start, index_t stop, int thread) except -1 nogil:
+    cdef index_t c
+    for c in range(start, stop):
+        (<ClusterSums>job).add_queue(c, thread)
     return 0
 
 
@@ -44,7 +64,8 @@ cdef int merge_block(void* job, index_t start, index_t stop, int thread) except 
 cdef class ClusterSums:
     """Sums over the rows of X (dense or CSR). `sample_weight` is float64, or None.
 
-    The rows are cut into a few shards, by their number alone, and each has sums of its own.
+    The rows are cut into a few shards, by their number alone, and each has sums of its own. Where
+    the sums are too large for that, threads share the clusters instead.
     """
 
     cdef Arena arena
@@ -65,6 +86,8 @@ cdef class ClusterSums:
     cdef double* out
     cdef bint divides
     cdef index_t last_moved
+    cdef Queue* queues
+    cdef index_t* queued
 
     def __init__(self, X, sample_weight, index_t n_clusters, Run run not None):
         self.arena, self.run, self.n_clusters = Arena(), run, n_clusters
@@ -97,12 +120,65 @@ cdef class ClusterSums:
             raise ValueError(f"Expected {n_samples} labels, got shape {labels.shape}.")
         self.label = <const int32_t*>address(labels)
         cdef double cost = 0.5 + (10 + self.X.n_stored) * self.last_moved / max(n_samples, 1)
+        if self.n_shards == 1 and n_samples >= 1024 and cost > 2 * SORTING_ITEMS:
+            return self.update_by_cluster(cost)
         with nogil:
             parallel_for(self.run, add_block, <void*>self, n_samples, self.shard_size, cost)
         self.last_moved = 0
         for shard in range(self.n_shards):
             self.last_moved += self.n_moved[shard]
         return self.last_moved
+
+    cdef index_t update_by_cluster(self, double row_cost) except -1:
+        """A cluster that loses most of its rows is summed afresh, so no more than all are read."""
+        cdef index_t i, c, total = 0, n_samples = self.X.n_samples
+        cdef int32_t old, new
+        if self.queued == NULL:
+            self.queues = <Queue*>self.arena.empty(self.n_clusters + 1, sizeof(Queue)) + 1
+            self.queued = <index_t*>self.arena.empty(n_samples, sizeof(index_t))
+        cdef Queue* queues = self.queues  # with one for the label -1
+        with nogil:
+            memset(queues - 1, 0, (self.n_clusters + 1) * sizeof(Queue))
+            self.last_moved = 0
+            for i in range(n_samples):
+                old, new = self.before[i], self.label[i]
+                queues[old].n_staying += old == new
+                queues[old].n_leaving += old != new
+                queues[new].stop += old != new
+                self.last_moved += old != new
+            for c in range(self.n_clusters):
+                queues[c].start = total
+                total += queues[c].stop + min(queues[c].n_staying, queues[c].n_leaving)
+                queues[c].stop = queues[c].start
+            for i in range(n_samples):
+                old, new = self.before[i], self.label[i]
+                if new >= 0 and (old != new or starts_afresh(queues + new)):
+                    self.queued[queues[new].stop] = i
+                    queues[new].stop += 1
+                if old >= 0 and old != new and not starts_afresh(queues + old):
+                    self.queued[queues[old].stop] = ~i
+                    queues[old].stop += 1
+                self.before[i] = new
+            parallel_for(
+                self.run, cluster_block, <void*>self, self.n_clusters,
+                ceil_div(self.n_clusters, 256), row_cost * n_samples / self.n_clusters,
+            )
+        return self.last_moved
+
+    cdef void add_queue(self, index_t c, int thread) noexcept nogil:
+        cdef const Queue* queue = self.queues + c
+        cdef double* buffer = own_buffer(&self.X, self.buffers, thread)
+        cdef index_t t, i, at, n_bytes = 0
+        if not self.X.is_sparse and self.X.rows.packed:
+            n_bytes = min(self.X.rows.row_step, 1024)
+        if starts_afresh(queue):
+            self.clear(c)
+        for t in range(queue.start, queue.stop):
+            i = self.queued[min(t + 1, queue.stop - 1)]
+            for at from 0 <= at < n_bytes by 64:
+                prefetch(self.X.rows.data + max(i, ~i) * self.X.rows.row_step + at)
+            i = self.queued[t]
+            self.add(max(i, ~i), c, 1 if i >= 0 else -1, buffer)
 
     cdef void add_moves(self, index_t first, index_t stop, int thread) noexcept nogil:
         cdef index_t moved[CHUNK + 16]
@@ -137,8 +213,12 @@ cdef class ClusterSums:
         tally.count += sign
         table_add(&self.X, i, weight, sums, sums + n_features, buffer)
         if tally.count == 0:
-            tally.weight = tally.weight_error = 0
-            memset(sums, 0, 2 * n_features * sizeof(double))
+            self.clear(slot)
+
+    cdef void clear(self, index_t slot) noexcept nogil:
+        cdef index_t n_items = 2 * self.X.n_features
+        self.tallies[slot] = Tally(0, 0, 0)
+        memset(self.totals + slot * n_items, 0, n_items * sizeof(double))
 
     cdef Tally tally(self, index_t c) noexcept nogil:
         cdef Tally total = Tally(0, 0, 0)

@@ -9,7 +9,7 @@ from libc.string cimport memset
 
 from fastcluster_vn._core.types cimport ceil_div, round_up
 from fastcluster_vn._simd.exponential cimport vd_decay
-from fastcluster_vn._simd.gaussian_strips cimport DEPTH, PANEL, STRIP
+from fastcluster_vn._simd.product_tile cimport DEPTH, PANEL, STRIP
 from fastcluster_vn._simd.vector cimport *
 
 cdef enum:

@@ -6,8 +6,8 @@ They are gathered only over the rows that matter to a component.
 from libc.stdint cimport uint64_t
 
 from fastcluster_vn._core.types cimport ceil_div, index_t
-from fastcluster_vn._simd.gaussian_strips cimport DEPTH, PANEL, STRIP
 from fastcluster_vn._simd.gaussians cimport DIAGONAL, FULL, MAX_TILE, NONE
+from fastcluster_vn._simd.product_tile cimport DEPTH, PANEL, STRIP, product_tile
 from fastcluster_vn._simd.vector cimport *
 
 cdef enum:
@@ -210,30 +210,6 @@ cdef inline void add_all_columns(
         add_columns(tile, members, sums, c, first, 1, shape)
 
 
-cdef inline void add_products(
-    const double* parts, const double* gaps, index_t count, index_t width, int size, double* out
-) noexcept nogil:
-    """Add parts' @ gaps to PANEL rows and `size` vectors of `out`."""
-    cdef vd products[PANEL * DEPTH]
-    cdef vd x[DEPTH]
-    cdef index_t m
-    cdef int i, v
-    for i in range(PANEL):
-        for v in range(size):
-            products[i * DEPTH + v] = vd_load(out + i * width + v * D_LANES)
-    for m in range(count):
-        for v in range(size):
-            x[v] = vd_load(gaps + m * width + v * D_LANES)
-        for i in range(PANEL):
-            for v in range(size):
-                products[i * DEPTH + v] = vd_fma(
-                    vd_splat(parts[m * width + i]), x[v], products[i * DEPTH + v]
-                )
-    for i in range(PANEL):
-        for v in range(size):
-            vd_store(out + i * width + v * D_LANES, products[i * DEPTH + v])
-
-
 cdef void add_triangle(const Tile* tile, index_t count, double* out) noexcept nogil:
     cdef index_t width = tile.width, i = 0, j, left
     cdef const double* gaps = tile.scratch
@@ -242,13 +218,13 @@ cdef void add_triangle(const Tile* tile, index_t count, double* out) noexcept no
         j, left = 0, ceil_div(i + PANEL, D_LANES)
         while left > 0:
             if left == 1:
-                add_products(parts + i, gaps + j, count, width, 1, out + j)
+                product_tile(parts + i, 1, width, gaps + j, count, width, 1, True, out + j)
                 break
             elif left == 2 or left == 4:  # one vector alone would wait for its own sums
-                add_products(parts + i, gaps + j, count, width, 2, out + j)
+                product_tile(parts + i, 1, width, gaps + j, count, width, 2, True, out + j)
                 j, left = j + 2 * D_LANES, left - 2
             else:
-                add_products(parts + i, gaps + j, count, width, DEPTH, out + j)
+                product_tile(parts + i, 1, width, gaps + j, count, width, DEPTH, True, out + j)
                 j, left = j + STRIP, left - DEPTH
         i, out = i + PANEL, out + PANEL * width
 

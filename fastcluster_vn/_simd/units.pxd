@@ -4,6 +4,7 @@ from fastcluster_vn._core.types cimport index_t
 cdef enum Measure:
     SQUARES
     PAIRED  # squares, for two rows in each sweep
+    CARRIED  # the same, with each unit held as the goal less its weights
     ABSOLUTES
     ANGLES  # rows must have length 1 or 0
 
@@ -26,12 +27,13 @@ cdef struct Units:
 
 cdef struct Sweep:
     # Units move to `goal`, then to goal + drift, and are measured from `row`. Pulls are shares of
-    # the way, and 0 in the padding. The second move and `onward` are only for PAIRED.
+    # the way, and 0 in the padding. The second move and `onward` are only for pairs.
     const double* goal
     double* pulls
     const double* drift
     double* drift_pulls
     const double* row
+    const double* stride  # from `goal` to `row`, if CARRIED
     const double* onward  # from `row` to the row after it
     bint backwards
 

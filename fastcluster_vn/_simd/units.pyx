@@ -22,33 +22,41 @@ cdef inline void sweep_group(
 ) noexcept nogil:
     cdef index_t j, n_features = units.n_features, at = first * D_LANES
     cdef double* weights = units.weights + at * n_features
+    cdef const double* row = sweep.stride if measure == CARRIED else sweep.row
     cdef double* place
     cdef vd pulls[GROUP]
     cdef vd drift_pulls[GROUP]
     cdef vd sums[GROUP]
     cdef vd others[GROUP]  # slopes, or for ANGLES squared lengths
     cdef vd weight, gap, x, goal, drift, onward
+    cdef bint paired = measure == PAIRED or measure == CARRIED
     cdef int v
     for v in range(size):
         pulls[v] = vd_load(sweep.pulls + at + v * D_LANES)
-        if measure == PAIRED:
+        if paired:
             drift_pulls[v] = vd_load(sweep.drift_pulls + at + v * D_LANES)
+        if measure == PAIRED:
             pulls[v] = vd_fma(drift_pulls[v], vd_splat(1) - pulls[v], pulls[v])
+        elif measure == CARRIED:  # what is left of the way
+            pulls[v] = (vd_splat(1) - drift_pulls[v]) * (vd_splat(1) - pulls[v])
         sums[v] = vd_splat(0) if measure == ANGLES else vd_load(units.padding + at + v * D_LANES)
         others[v] = vd_splat(1e-300 if measure == ANGLES else 0)
     for j in range(n_features):
-        x, goal = vd_splat(sweep.row[j]), vd_splat(sweep.goal[j])
+        x, goal = vd_splat(row[j]), vd_splat(sweep.goal[j])
         drift, onward = vd_splat(sweep.drift[j]), vd_splat(sweep.onward[j])
         for v in range(size):
             place = weights + (v * n_features + j) * D_LANES
             weight = vd_load(place)
-            if moves:
+            if measure == CARRIED:
+                weight = vd_fma(pulls[v], weight, vd_fma(-drift_pulls[v], drift, x))
+            elif moves:
                 weight = vd_fma(pulls[v], goal - weight, weight)
                 if measure == PAIRED:
                     weight = vd_fma(drift_pulls[v], drift, weight)
+            if moves:
                 vd_store(place, weight)
-            gap = x - weight
-            if measure == PAIRED:
+            gap = weight if measure == CARRIED else x - weight
+            if paired:
                 sums[v] = vd_fma(gap, gap, sums[v])
                 others[v] = vd_fma(gap, onward, others[v])
             elif measure == SQUARES:
@@ -59,7 +67,7 @@ cdef inline void sweep_group(
                 sums[v] = vd_fma(x, weight, sums[v])
                 others[v] = vd_fma(weight, weight, others[v])
     for v in range(size):
-        if measure == PAIRED:
+        if paired:
             vd_store(units.slopes + at + v * D_LANES, others[v])
         elif measure == ANGLES:
             sums[v] = sums[v] * vd_abs(sums[v]) / others[v]
@@ -76,7 +84,7 @@ cdef inline void sweep_pulled(
         total = total + vd_load(sweep.pulls + (first + v) * D_LANES)
         if measure == PAIRED:
             total = total + vd_load(sweep.drift_pulls + (first + v) * D_LANES)
-    if vl_bits(vd_lt(vd_splat(0), total)):
+    if measure == CARRIED or vl_bits(vd_lt(vd_splat(0), total)):
         sweep_group(units, sweep, first, size, measure, True)
     else:
         sweep_group(units, sweep, first, size, measure, False)
@@ -107,7 +115,9 @@ cdef void move_and_measure(
     """
     cdef Units units = shared_units[0]
     cdef Sweep sweep = shared_sweep[0]
-    if units.measure == PAIRED:
+    if units.measure == CARRIED:
+        sweep_all(&units, &sweep, start, stop, CARRIED, 3)
+    elif units.measure == PAIRED:
         sweep_all(&units, &sweep, start, stop, PAIRED, 2)
     elif units.measure == SQUARES:
         sweep_all(&units, &sweep, start, stop, SQUARES, GROUP)
@@ -177,7 +187,9 @@ cdef void pull_neighbours(
     cdef const double* by_row = lattice.sq_row_gaps + n_rows - 1 - row
     cdef const double* by_col[2]
     cdef double* bell = lattice.scratch
-    cdef vd across, along, pull
+    cdef double* out
+    cdef vd even, odd
+    cdef vl inside
     cdef bint bubble = lattice.bubble
     for r in range(1 + lattice.hexagonal):
         by_col[r] = lattice.sq_col_gaps + (r - row % 2 + 1) * (2 * n_cols - 1)
@@ -189,17 +201,22 @@ cdef void pull_neighbours(
     if not bubble:
         fill_bell(by_row, n_rows, sigma, bell)
         by_row = bell
-    for r in range(n_rows):  # a row's last vector spills into the next row, which overwrites it
-        across = vd_splat(by_row[r])
-        for v in range(n_vectors):
-            along = vd_load(by_col[r & 1] + v * D_LANES)
-            if bubble:
-                pull = vd_select(
-                    vd_le(across + along, vd_splat(sigma * sigma)), vd_splat(rate), vd_splat(0)
-                )
-            else:
-                pull = vd_splat(rate) * across * along
-            vd_store(pulls + r * n_cols + v * D_LANES, pull)
+    # A row's last vector spills into the next row, so it goes first.
+    for v in range(n_vectors - 1, -1, -1):
+        even, odd = vd_load(by_col[0] + v * D_LANES), vd_load(by_col[1] + v * D_LANES)
+        out = pulls + v * D_LANES
+        if bubble:
+            for r in range(n_rows):
+                inside = vd_le(vd_splat(by_row[r]) + even, vd_splat(sigma * sigma))
+                vd_store(out + r * n_cols, vd_select(inside, vd_splat(rate), vd_splat(0)))
+                even, odd = odd, even
+        else:
+            even, odd = even * vd_splat(rate), odd * vd_splat(rate)
+            for r from 0 <= r < n_rows - 1 by 2:
+                vd_store(out + r * n_cols, vd_splat(by_row[r]) * even)
+                vd_store(out + (r + 1) * n_cols, vd_splat(by_row[r + 1]) * odd)
+            if n_rows % 2:
+                vd_store(out + (n_rows - 1) * n_cols, vd_splat(by_row[n_rows - 1]) * even)
     vd_store(pulls + n_rows * n_cols, vd_splat(0))
 
 

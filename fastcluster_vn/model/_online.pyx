@@ -2,7 +2,9 @@
 (Martinetz and Schulten 1991). They differ only in how a row's winner sets each unit's pull.
 
 One pass over the units applies a row's update and searches for the next row's winner. Writing the
-weights back costs as much as all the arithmetic, so a Euclidean pass may serve two rows.
+weights back costs as much as all the arithmetic, so a Euclidean pass may serve two rows. A
+map moves all its nodes for every row anyway, and saves a third more by holding them as differences
+from the latest row, for as long as the rounding of those is far below what tells winners apart.
 """
 
 from libc.math cimport INFINITY, exp, log, sqrt
@@ -14,6 +16,7 @@ from fastcluster_vn._core.types cimport ceil_div, index_t, round_up
 from fastcluster_vn._simd.units cimport (
     ABSOLUTES,
     ANGLES,
+    CARRIED,
     PAIRED,
     RUN,
     SQUARES,
@@ -27,6 +30,7 @@ from fastcluster_vn._simd.units cimport (
     pull_neighbours,
     unit_lanes,
 )
+from fastcluster_vn._simd.vector cimport prefetch
 
 import numpy as np
 
@@ -40,6 +44,8 @@ cdef enum:
 
 # A distance found from the last row's is kept only if it is not lost in the step between the rows.
 cdef double LEAST_SQ_SHARE = 1e-5
+# Units are carried while no squared distance is this many times that of a recent winner.
+cdef double WIDEST_CARRIED = 1e8
 
 
 cdef struct Decay:
@@ -69,6 +75,8 @@ cdef struct Network:
     double last_step
     index_t* wins
     index_t pulled[2]  # the last lone winner in each array of pulls
+    double closest  # the least distance of a winner in the last batch
+    double* stride
 
 
 cdef int sweep_block(void* data, index_t start, index_t stop, int thread) except -1 nogil:
@@ -77,6 +85,12 @@ cdef int sweep_block(void* data, index_t start, index_t stop, int thread) except
 
 
 cdef inline int sweep_units(Network* net, Run run) except -1 nogil:
+    cdef const double* row = net.sweep.row
+    cdef const double* goal = net.sweep.goal
+    cdef double* stride = net.stride
+    cdef index_t j
+    for j in range(net.units.n_features if net.units.measure == CARRIED else 0):
+        stride[j] = row[j] - goal[j]
     net.sweep.backwards = not net.sweep.backwards
     if net.n_vectors <= net.block:
         return sweep_block(net, 0, net.n_vectors, 0)
@@ -88,6 +102,7 @@ cdef inline void set_pulls(Network* net, index_t winner, double* pulls) noexcept
     cdef double progress = net.n_done / net.last_step, rate = decayed(&net.rates, progress)
     net.n_done += 1
     net.wins[winner] += 1
+    net.closest = min(net.closest, net.units.distances[winner])
     if net.lattice.n_rows:
         pull_neighbours(&net.lattice, winner, rate, decayed(&net.reaches, progress), pulls)
     elif net.by_rank:
@@ -97,6 +112,33 @@ cdef inline void set_pulls(Network* net, index_t winner, double* pulls) noexcept
         pulls[winner], net.pulled[pulls != net.sweep.pulls] = rate, winner
 
 
+cdef void set_carried(Network* net, bint carried) noexcept nogil:
+    cdef Units* units = &net.units
+    cdef index_t u, j, lanes = unit_lanes()
+    cdef double* weight
+    if carried == (units.measure == CARRIED):
+        return
+    units.measure = CARRIED if carried else PAIRED
+    for u in range(units.n_units):
+        weight = units.weights + u // lanes * lanes * units.n_features + u % lanes
+        for j in range(units.n_features):
+            weight[j * lanes] = net.sweep.goal[j] - weight[j * lanes]
+
+
+cdef bint may_carry(const Network* net, const double* rows, index_t count) noexcept nogil:
+    """Whether the units and the coming rows are all near enough to the last row."""
+    cdef index_t i, j, d = net.units.n_features
+    cdef double gap, limit = WIDEST_CARRIED * net.closest
+    cdef int n_far = 0
+    for i in range(net.units.n_units):
+        n_far += net.units.distances[i] >= limit
+    for i in range(count):
+        for j in range(d):
+            gap = rows[i * d + j] - net.sweep.goal[j]
+            n_far += gap * gap >= limit
+    return n_far == 0
+
+
 cdef int learn_rows(
     Network* net, const double* row, index_t count, double* onwards, Run run
 ) except -1 nogil:
@@ -104,9 +146,12 @@ cdef int learn_rows(
     cdef index_t j, winner, d = net.units.n_features
     cdef Sweep* sweep = &net.sweep
     cdef double sq_onward
-    cdef bint paired
+    cdef bint paired, pairs = net.units.measure in (PAIRED, CARRIED)
+    if pairs and net.lattice.n_rows:
+        set_carried(net, may_carry(net, row, count))
+    net.closest = INFINITY
     while count:
-        paired, sq_onward = net.units.measure == PAIRED and count > 1, 0
+        paired, sq_onward = pairs and count > 1, 0
         for j in range(d if paired else 0):
             onwards[j] = row[d + j] - row[j]
             sq_onward += onwards[j] * onwards[j]
@@ -119,7 +164,7 @@ cdef int learn_rows(
             paired = net.units.distances[winner] >= LEAST_SQ_SHARE * sq_onward
         if paired:
             set_pulls(net, winner, sweep.drift_pulls)
-        elif net.units.measure == PAIRED:
+        elif pairs:
             memset(sweep.drift_pulls, 0, net.units.n_units * sizeof(double))
         sweep.goal, sweep.drift = row, onwards
         row, onwards, count = row + (1 + paired) * d, onwards + d, count - 1 - paired
@@ -140,6 +185,13 @@ cdef void fetch_rows(
             for j in range(X.n_features if sq_norm > 0 else 0):
                 out[j] /= sqrt(sq_norm)
         out += X.n_features
+
+
+cdef void prefetch_rows(const Rows* X, const index_t* order, index_t count) noexcept nogil:
+    cdef index_t i, at
+    for i in range(count if X.packed else 0):
+        for at from 0 <= at < min(X.n_features * X.column_step + 56, 256) by 64:
+            prefetch(X.data + order[i] * X.row_step + at)
 
 
 cdef Lattice lattice_of(lattice, Arena arena) except *:
@@ -192,7 +244,8 @@ def train(X, const index_t[::1] order, weights, str metric, lattice, schedule, R
     cdef double* batches = <double*>arena.zeros(4 * batch * d, sizeof(double))
     cdef double* fetched
     net.sweep.goal = net.sweep.drift = net.sweep.row = net.sweep.onward = batches
-    net.sweep.backwards = False
+    net.sweep.stride = net.stride = <double*>arena.empty(d, sizeof(double))
+    net.sweep.backwards, net.closest = False, 0
     with nogil:
         for u in range(k, padded):
             units.distances[u] = units.distances[2 * padded + u] = INFINITY
@@ -202,8 +255,10 @@ def train(X, const index_t[::1] order, weights, str metric, lattice, schedule, R
         for t in range(ceil_div(n_rows, batch)):
             fetched, count = batches + t % 2 * 2 * batch * d, min(batch, n_rows - t * batch)
             fetch_rows(&rows, &order[t * batch], count, units.measure == ANGLES, fetched)
+            prefetch_rows(&rows, &order[t * batch] + count, min(batch, n_rows - t * batch - count))
             learn_rows(&net, fetched, count, fetched + batch * d, run)
             run.advance(count)
+        set_carried(&net, False)
         sweep_units(&net, run)
         for u in range(k):
             for j in range(d):

@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from .._core.checks import check_bool, check_choice, check_int
+from .._core.parallel import Run
+from ._product import product
 
 TOPOLOGIES = ("rectangular", "hexagonal")
 NEIGHBORHOODS = ("gaussian", "bubble")
@@ -60,25 +62,23 @@ class Lattice:
             np.unique((nodes * len(nodes) + others)[self.adjacent(nodes, others)]), len(nodes)
         )
 
-    def smooth(self, values: np.ndarray, sigma: float) -> np.ndarray:
-        """Each node's sum of all nodes' rows of `values`, weighted by the neighbourhood.
-
-        It uses `einsum` and not BLAS, whose threads would spin against the search that follows.
-        """
+    def smooth(self, values: np.ndarray, sigma: float, run: Run) -> np.ndarray:
+        """Each node's sum of all nodes' rows of `values`, weighted by the neighbourhood."""
         grid = values.reshape(self.n_rows, self.n_cols, -1)
         if self.neighborhood == "bubble":
-            return self._sum_within(grid, sigma).reshape(values.shape)
+            return self._sum_within(grid, sigma, run).reshape(values.shape)
         across = _by_difference(_bell(self.sq_row_gaps, sigma))
         along = _by_difference(_bell(self.sq_col_gaps, sigma))
+        if not self.hexagonal:
+            return _mix_rows(across, _mix_columns(along[1], grid, run), run).reshape(values.shape)
         out = np.zeros(grid.shape)
-        step = 2 if self.hexagonal else 1
-        for source in range(step):
-            mixed = np.einsum("ab,bcj->acj", across[:, source::step], grid[source::step])
-            for target in range(step):
-                out[target::step] += _mix_columns(along[target - source + 1], mixed[target::step])
+        for source in (0, 1):
+            mixed = _mix_rows(across[:, source::2], grid[source::2], run)
+            for target in (0, 1):
+                out[target::2] += _mix_columns(along[target - source + 1], mixed[target::2], run)
         return out.reshape(values.shape)
 
-    def _sum_within(self, grid: np.ndarray, radius: float) -> np.ndarray:
+    def _sum_within(self, grid: np.ndarray, radius: float, run: Run) -> np.ndarray:
         out = np.zeros(grid.shape)
         rows = np.arange(self.n_rows)
         for at in np.flatnonzero(self.sq_row_gaps <= radius * radius):
@@ -89,7 +89,7 @@ class Lattice:
             for parity in (0, 1):
                 targets = rows[(sources >= 0) & (sources < self.n_rows) & (rows % 2 == parity)]
                 kind = parity - sources[parity] % 2 + 1 if len(targets) else 1
-                out[targets] += _mix_columns(inside[kind], grid[sources[targets]])
+                out[targets] += _mix_columns(inside[kind], grid[sources[targets]], run)
         return out
 
 
@@ -105,7 +105,11 @@ def _by_difference(table: np.ndarray) -> np.ndarray:
     return np.ndarray(shape, table.dtype, table, (side - 1) * step, strides)
 
 
-def _mix_columns(shares: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """Columns go first, so that the inner loop is long however few features there are."""
-    by_column = np.ascontiguousarray(grid.swapaxes(0, 1))
-    return np.einsum("ab,brj->arj", shares, by_column).swapaxes(0, 1)
+def _mix_rows(shares: np.ndarray, grid: np.ndarray, run: Run) -> np.ndarray:
+    n_rows, n_cols, n_features = grid.shape
+    mixed = product(shares, grid.reshape(n_rows, n_cols * n_features), run)
+    return mixed.reshape(len(shares), n_cols, n_features)
+
+
+def _mix_columns(shares: np.ndarray, grid: np.ndarray, run: Run) -> np.ndarray:
+    return _mix_rows(shares, grid.swapaxes(0, 1), run).swapaxes(0, 1)

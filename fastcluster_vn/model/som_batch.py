@@ -27,6 +27,6 @@ def train_batch(
     for epoch in range(n_epochs):
         progress = epoch / max(n_epochs - 1, 1)
         sigma = first * (last / first) ** progress if progress < 1 else last
-        nodes = means_of(lattice.smooth(gather(nodes), sigma), nodes)
+        nodes = means_of(lattice.smooth(gather(nodes), sigma, run), nodes)
         run.step()
     return nodes

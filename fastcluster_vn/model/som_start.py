@@ -5,8 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from .._core.parallel import Run
+from .._search.metric import Metric
 from .._search.sketch import spread_sample
 from ..partition.space import Space
+from ._product import product
 from .codebook import Matcher, as_shown, means_of
 from .lattice import Lattice
 from .som_batch import train_batch
@@ -14,12 +17,17 @@ from .som_batch import train_batch
 _SAMPLE_ROWS = 4096
 _TRIAL_EPOCHS = 8
 _MOST_EXACT_FEATURES = 32  # past this, the axes are sought within a rough basis
+_ROUGH_AXES = 8
 _ROUGH_ROWS = 1024
 _LONGEST_SHAPE = 3  # a default map's long side over its short one
 
 
 class Plane:
-    """The mean and the two leading principal axes of a sample of the rows."""
+    """The mean and the two leading principal axes of a sample of the rows.
+
+    `sample` holds the rows as training sees them or, if they are wide, their coordinates about
+    the mean in a rough `basis` of the leading axes.
+    """
 
     def __init__(self, X: np.ndarray, weights: np.ndarray | None, space: Space) -> None:
         if weights is None:
@@ -30,15 +38,23 @@ class Plane:
             chosen = spread_sample(rows[:, None], _SAMPLE_ROWS)[:, 0].astype(np.intp)
             self.n_rows, sample = len(rows), np.ascontiguousarray(X[chosen], np.float64)
             shares = weights[chosen] / weights[chosen].sum()
-        self.sample, self.shares, self.space = sample, shares, space
-        gaps = as_shown(sample, space)
-        first = gaps[0].copy()
-        gaps -= first
+        if space.on_sphere:
+            sample = as_shown(sample, space)
+        is_wide, first = sample.shape[1] > _MOST_EXACT_FEATURES, sample[0].copy()
+        gaps = np.subtract(sample, first, out=sample if is_wide else None)
         shift = np.einsum("i,ij->j", shares, gaps)
-        self.mean = first + shift
-        gaps -= shift
-        gaps *= np.sqrt(shares)[:, None]
-        self.spreads, self.axes = _leading_axes(gaps)
+        self.mean, self.basis, roots = first + shift, None, np.sqrt(shares)[:, None]
+        if is_wide:
+            step = math.ceil(len(gaps) / _ROUGH_ROWS)
+            self.basis = _rough_basis((gaps[::step] - shift) * roots[::step], space.run)
+            sample = product(gaps, self.basis.T, space.run)
+            sample -= np.einsum("i,ij->j", shares, sample)
+            gaps, space = sample * roots, Space(Metric(), space.run)
+        else:
+            gaps -= shift
+            gaps *= roots
+        self.sample, self.shares, self.space = sample, shares, space
+        self.spreads, self.axes = _leading_axes(gaps, self.basis, space.run)
 
     def shape(self, n_rows: int | None, n_cols: int | None, at_least: int) -> tuple[int, int]:
         """Fill in the sides that are None, for about 5 sqrt(n) nodes (Vesanto et al. 2000).
@@ -79,51 +95,55 @@ class Plane:
     ) -> np.ndarray:
         """Train each start on the sample, and return the map of least distortion."""
         matcher = Matcher(self.sample, self.shares, self.space, lattice.n_rows * lattice.n_cols, 20)
+        run, basis = self.space.run, self.basis
+        if basis is not None:
+            starts = (product(start - self.mean, basis.T, run) for start in starts)
         maps = (
-            train_batch(matcher.sums, start, lattice, sigmas, _TRIAL_EPOCHS, self.space.run)
+            train_batch(matcher.sums, start, lattice, sigmas, _TRIAL_EPOCHS, run)
             for start in starts
         )
-        return min(maps, key=lambda nodes: self._distortion(matcher, nodes, lattice, sigmas[1]))
+        best = min(maps, key=lambda nodes: self._distortion(matcher, nodes, lattice, sigmas[1]))
+        return best if basis is None else self.mean + product(best, basis, run)
 
     def _distortion(
         self, matcher: Matcher, nodes: np.ndarray, lattice: Lattice, sigma: float
     ) -> float:
         """The rows' mean squared distance to their winners' neighbourhoods, less a constant."""
-        sums, gaps = matcher.sums(nodes), nodes - self.mean
+        mean = self.mean if self.basis is None else 0
+        sums, gaps = matcher.sums(nodes), nodes - mean
         hits = sums[:, -1:]
         terms = np.column_stack([gaps, (gaps * gaps).sum(axis=1), np.ones(len(gaps))])
-        around = means_of(lattice.smooth(terms, sigma), terms[:, :-1])
-        pulls = (sums[:, :-1] - hits * self.mean) * around[:, :-1]
+        around = means_of(lattice.smooth(terms, sigma, self.space.run), terms[:, :-1])
+        pulls = (sums[:, :-1] - hits * mean) * around[:, :-1]
         return float((hits * around[:, -1:]).sum() - 2 * pulls.sum())
 
 
-def _rough_basis(gaps: np.ndarray) -> np.ndarray:
-    """Eight orthonormal rows that nearly span the leading axes, by subspace iteration.
-
-    Products use `einsum`, since BLAS's threads would spin against the training that follows.
-    """
-    basis = np.random.default_rng(0).standard_normal((8, gaps.shape[1]))
+def _rough_basis(gaps: np.ndarray, run: Run) -> np.ndarray:
+    """Orthonormal rows that nearly span the leading axes, by subspace iteration."""
+    gaps /= max(gaps.max(), -gaps.min()) or 1
+    basis = np.random.default_rng(0).standard_normal((_ROUGH_AXES, gaps.shape[1]))
     for _ in range(4):
-        grown = np.einsum("ia,ij->aj", np.einsum("ij,aj->ia", gaps, basis), gaps)
-        basis = np.ascontiguousarray(np.linalg.qr(grown.T)[0].T)
+        grown = product(product(gaps, basis.T, run).T, gaps, run)
+        basis = np.linalg.qr(grown.T)[0].T
     return basis
 
 
-def _leading_axes(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(the two largest singular values, their axes), with 0 for what is missing."""
-    spreads, axes = np.zeros(2), np.zeros((2, gaps.shape[1]))
+def _leading_axes(
+    gaps: np.ndarray, basis: np.ndarray | None, run: Run
+) -> tuple[np.ndarray, np.ndarray]:
+    """(the two largest singular values, their axes), with 0 for what is missing.
+
+    `gaps`, which is overwritten, holds coordinates in the `basis` if there is one.
+    """
+    spreads, axes = np.zeros(2), np.zeros((2, (gaps if basis is None else basis).shape[1]))
     scale = max(gaps.max(), -gaps.min())
-    if scale == 0:
+    if scale < 1e-300:
         return spreads, axes
-    gaps /= scale
-    if gaps.shape[1] > _MOST_EXACT_FEATURES:
-        basis = _rough_basis(gaps[:: math.ceil(len(gaps) / _ROUGH_ROWS)])
-        columns = np.einsum("aj,ij->ai", basis, gaps, order="C")
-    else:
-        basis, columns = np.eye(gaps.shape[1]), np.ascontiguousarray(gaps.T)
-    variances, vectors = np.linalg.eigh(np.einsum("ji,ki->jk", columns, columns))
-    values = np.sqrt(np.maximum(variances[:-3:-1], 0))
-    vectors = np.einsum("ab,bj->aj", vectors.T[:-3:-1], basis)
+    gaps *= 1 / scale
+    variances, vectors = np.linalg.eigh(product(gaps.T, gaps, run))
+    values, vectors = np.sqrt(np.maximum(variances[:-3:-1], 0)), vectors.T[:-3:-1]
+    if basis is not None:
+        vectors = np.einsum("ab,bj->aj", vectors, basis)
     for a, (value, vector) in enumerate(zip(values, vectors, strict=True)):
         # The first large item sets the sign, so that rounding cannot.
         leading = vector[np.argmax(np.abs(vector) > 0.5 * np.abs(vector).max())]

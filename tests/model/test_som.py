@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 from fastcluster_vn import SOM
 from fastcluster_vn._core.parallel import Run
 from fastcluster_vn._search.metric import Metric
+from fastcluster_vn.model._product import product
 from fastcluster_vn.model.codebook import Matcher
 from fastcluster_vn.model.lattice import NEIGHBORHOODS, TOPOLOGIES, Lattice
 from fastcluster_vn.model.som_batch import train_batch
@@ -133,6 +134,36 @@ def test_rows_far_apart_keep_their_own_winners():
     rates = np.geomspace(0.5, 0.01, 200)
     expected = networks.online(X, init, rates, rates, "euclidean", networks.winner_only)
     assert_allclose(som.cluster_centers_, expected, rtol=1e-14, atol=1e-12)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("far", [0, 1e13])
+def test_a_far_row_leaves_the_other_nodes_exact(far):
+    rng = np.random.default_rng(0)
+    X, init = rng.normal(size=(300, 9)), rng.normal(size=(30, 9))
+    X[100] += far
+    settings = {"sigma": 0.4, "final_sigma": 0.4, "neighborhood": "bubble", "shuffle": False}
+    som = SOM(init=init[None], n_epochs=1, algorithm="online", **settings).fit(X)
+    rates = np.geomspace(0.5, 0.01, 300)
+    expected = networks.online(X, init, rates, rates, "euclidean", networks.winner_only)
+    assert_allclose(som.cluster_centers_, expected, rtol=1e-13, atol=1e-12)
+
+
+@pytest.mark.kernel
+@given(st.integers(1, 140), st.integers(0, 20), st.integers(1, 110), st.booleans())
+def test_products_equal_numpy(height, count, width, backwards):
+    rng = np.random.default_rng(0)
+    left, right = rng.normal(size=(count, height)).T, rng.normal(size=(count, width))
+    left = left[::-1, ::-1] if backwards else left.copy()
+    assert_allclose(product(left, right, Run(2)), left @ right, atol=1e-12)
+
+
+def test_trials_of_wide_rows_order_the_map():
+    rng = np.random.default_rng(0)
+    X = rng.random((1500, 2)) @ rng.normal(size=(2, 60)) + 1e6
+    som = SOM(6, 6, n_init=3, n_epochs=0).fit(X)
+    assert som.topographic_error(X) < 0.05
+    assert som.quantization_error(X) < 1.2 * SOM(6, 6).fit(X).quantization_error(X)
 
 
 @given(maps())
