@@ -5,16 +5,14 @@ clustered. This one is a Gaussian copula: it keeps the columns' rank correlation
 column the distribution with a single peak that is nearest to its own.
 """
 
-import warnings
-
 import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtr, ndtri
-from sklearn.exceptions import ConvergenceWarning
 
 MOST_SOURCES = 12  # with more columns, the edges of a slanted box are too blurred to mislead
 FEW_VALUES = 12  # a column with no more than these is a code or a rating, and keeps its shares
 N_PEAKS = 9  # places tried for a column's peak
+N_TURNS = 30  # the most steps in the search for independent axes
 STEP_RATIO = 2.5  # a gap this much wider than both its neighbours is not a step of rounding
 
 
@@ -57,16 +55,11 @@ class SlantedReference:
     """The model along independent sources, for columns that mix them, as a slanted box's do."""
 
     def __init__(self, X: np.ndarray) -> None:
-        from sklearn.decomposition import FastICA
-
         self.mean = X.mean(axis=0, dtype=np.float64)
         axes, spreads, turn = np.linalg.svd(X - self.mean, full_matrices=False)
         rank = self.n_dimensions = int(np.count_nonzero(spreads > 1e-6 * spreads[0]))
         white = axes[:, :rank] * np.sqrt(len(X))
-        with warnings.catch_warnings():  # it cannot converge on normal data, where any axes do
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            search = FastICA(whiten=False, fun="cube", max_iter=30, w_init=np.eye(rank))
-            unmixing = search.fit(white).components_
+        unmixing = _unmixing(white)
         self.sources = Reference(white @ unmixing.T)
         self.mixing = unmixing * spreads[:rank] / np.sqrt(len(X)) @ turn[:rank]
         self.ends = X.min(axis=0), X.max(axis=0)
@@ -80,6 +73,22 @@ def references(X: np.ndarray) -> list[Reference | SlantedReference]:
     if 1 < X.shape[1] <= MOST_SOURCES:
         return [Reference(X), SlantedReference(X)]
     return [Reference(X)]
+
+
+def _unmixing(white: np.ndarray) -> np.ndarray:
+    """The rotation to the most independent axes: FastICA (Hyvärinen 1999) on the kurtosis.
+
+    It cannot converge on normal data, where any axes do.
+    """
+    axes = np.eye(white.shape[1])
+    for _ in range(N_TURNS):
+        sources = white @ axes.T
+        step = (sources * sources * sources).T @ white / len(white) - 3 * axes
+        left, _, right = np.linalg.svd(step)
+        axes, before = left @ right, axes
+        if np.abs(np.einsum("ij,ij->i", axes, before)).min() > 1 - 1e-4:
+            break
+    return axes
 
 
 def _normal_scores(counts: np.ndarray) -> np.ndarray:

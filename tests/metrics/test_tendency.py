@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy import sparse as sp
 from scipy.stats import spearmanr
+from sklearn.decomposition import FastICA
 
 from fastcluster_vn.metrics import hopkins
-from fastcluster_vn.metrics.reference import Reference
+from fastcluster_vn.metrics.reference import Reference, _unmixing
 
 from support import blobs
 
@@ -76,3 +77,11 @@ def test_the_reference_keeps_all_but_the_dips():
     assert np.isin(drawn[:, 1], X[:, 1]).mean() > 0.99
     assert drawn[:, 2].mean() == pytest.approx(X[:, 2].mean(), abs=0.03)
     np.testing.assert_allclose(spearmanr(drawn).statistic, spearmanr(X).statistic, atol=0.05)
+
+
+def test_the_independent_axes_are_those_of_fastica():
+    rng = np.random.default_rng(0)
+    X = rng.random((2000, 4)) @ rng.normal(size=(4, 4))
+    white = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[0] * np.sqrt(len(X))
+    expected = FastICA(whiten=False, fun="cube", w_init=np.eye(4)).fit(white).components_
+    np.testing.assert_allclose(_unmixing(white), expected, atol=1e-9)
