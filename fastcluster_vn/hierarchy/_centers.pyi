@@ -10,15 +10,8 @@ class Located(Clusters): ...
 
 class Centers(Located):
     def __init__(
-        self,
-        points: np.ndarray,
-        method: str,
-        run: Run,
-        sizes: np.ndarray | None = None,
-        ranks: np.ndarray | None = None,
+        self, points: np.ndarray, method: str, run: Run, ranks: np.ndarray | None = None
     ) -> None: ...
 
 class FewCenters(Clusters):
-    def __init__(
-        self, points: Points, method: str, run: Run, sizes: np.ndarray | None = None
-    ) -> None: ...
+    def __init__(self, points: Points, method: str, run: Run) -> None: ...

@@ -97,16 +97,11 @@ cdef class Centers(Located):
     squared distance from its centre.
     """
 
-    def __init__(self, points, str method, Run run, sizes=None, ranks=None):
-        Located.__init__(self, points, run, sizes, ranks)
-        cdef Moving* index = &self.search.index
-        cdef index_t i
+    def __init__(self, points, str method, Run run, ranks=None):
+        Located.__init__(self, points, run, None, ranks)
         self.blend = blend_of(method)
-        if index.n_features > 4:
+        if points.shape[1] > 4:
             self.batch = 6 if method in ("centroid", "median") else 12
-        if self.blend.by_size:
-            for i in range(self.n_samples):
-                index.shares[i] = 0.5 / self.sizes[i]
         self.merge_twins(points)
 
     cdef void combine(self, index_t kept, index_t absorbed, double distance) noexcept nogil:
@@ -137,9 +132,9 @@ cdef class FewCenters(Clusters):
     cdef index_t step
     cdef const index_t* asked
 
-    def __init__(self, Points points, str method, Run run, sizes=None):
+    def __init__(self, Points points, str method, Run run):
         cdef index_t i, n = len(points)
-        Clusters.__init__(self, n, run, sizes)
+        Clusters.__init__(self, n, run)
         self.blend, self.panel, self.step = blend_of(method), Panel(points), round_up(n + 8, 8)
         self.live_ones = &self.panel.view
         self.slot_of = <index_t*>self.arena.empty(n, sizeof(index_t))
@@ -151,7 +146,7 @@ cdef class FewCenters(Clusters):
         if self.blend.by_size:
             self.shares = <double*>self.arena.empty(self.step, sizeof(double))
             for i in range(self.step):
-                self.shares[i] = 0.5 / self.sizes[i] if i < n else 0.5
+                self.shares[i] = 0.5
         self.merge_twins(points.data)
 
     cdef void combine(self, index_t kept, index_t absorbed, double distance) noexcept nogil:

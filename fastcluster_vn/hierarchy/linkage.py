@@ -135,13 +135,6 @@ def agglomerate(
     return points, linkage_matrix(*edges) if method in _MAY_FALL else by_height(edges, run)
 
 
-def weighted_ward(centers: np.ndarray, weights: np.ndarray, run: Run) -> np.ndarray:
-    """Ward's linkage matrix for points with positive weights; its last column counts points."""
-    lightest = weights.min()
-    kept, absorbed, sq_heights = _from_centers(centers, "ward", run, weights / lightest)
-    return by_height((kept, absorbed, np.sqrt(sq_heights) * math.sqrt(lightest)), run)
-
-
 def by_height(edges: Edges, run: Run) -> np.ndarray:
     """The linkage matrix of merges that are listed with parts before wholes."""
     never_falling(*edges)
@@ -184,16 +177,16 @@ def _from_rows(points: Points, method: str, run: Run) -> Edges:
     return _from_matrix(points, n_samples, method, run)
 
 
-def _from_centers(X: np.ndarray, method: str, run: Run, sizes: np.ndarray | None = None) -> Edges:
+def _from_centers(X: np.ndarray, method: str, run: Run) -> Edges:
     """The heights are squared."""
     run.begin("Merging", len(X))
     if len(X) <= _FEW_ROWS and X.shape[1] <= _FEW_FEATURES:
-        return _merged(FewCenters(Points(Metric(), near_origin(X)[0]), method, run, sizes), method)
+        return _merged(FewCenters(Points(Metric(), near_origin(X)[0]), method, run), method)
     if len(X) < _BEYOND_CACHE or X.shape[1] > _MAX_FEATURES:
-        return _merged(Centers(near_origin(X)[0], method, run, sizes), method)
+        return _merged(Centers(near_origin(X)[0], method, run), method)
     order = KDTree(X, run, leaf_size=64).order
     centers = near_origin(X.take(order, axis=0))[0]
-    clusters = Centers(centers, method, run, None if sizes is None else sizes[order], order)
+    clusters = Centers(centers, method, run, order)
     kept, absorbed, sq_heights = _merged(clusters, method)
     return order[kept], order[absorbed], sq_heights
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles.distances import CASES, SIMPLE, distances, rows_for
 from scipy import sparse as sp
-from scipy.spatial.distance import cdist, squareform
+from scipy.spatial.distance import cdist
 
 from fastcluster_vn._core.parallel import Run
 from fastcluster_vn._search.metric import Metric

@@ -14,8 +14,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from fastcluster_vn import linkage
 from fastcluster_vn._core import memory
-from fastcluster_vn._core.parallel import Run
-from fastcluster_vn.hierarchy.linkage import METHODS, weighted_ward
+from fastcluster_vn.hierarchy.linkage import METHODS
 from fastcluster_vn.hierarchy.tree import structure_coefficient
 from fastcluster_vn.metrics.pairwise import pairwise_distances
 
@@ -136,7 +135,8 @@ def test_inputs_are_only_read(method, dtype, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("method", "metric"), [("median", "precomputed"), ("average", "minkowski")]
+    ("method", "metric"),
+    [("median", "precomputed"), ("ward", "precomputed"), ("average", "minkowski")],
 )
 def test_short_of_memory_rows_are_made_again(method, metric, monkeypatch):
     X = blobs(900, 3, 4)[0]
@@ -192,15 +192,6 @@ def test_many_rows_are_reordered_without_effect(method, monkeypatch):
     assert_greedy(Z := linkage(tied, method), squareform(pdist(tied)), method)
     if method == "ward":
         assert_allclose(Z[:, 2], heights)
-
-
-def test_weights_act_as_repeated_rows():
-    X = blobs(200, 3, 4)[0]
-    counts = np.random.default_rng(0).integers(2, 6, len(X))
-    expected = hierarchy.linkage(np.repeat(X, counts, axis=0), "ward")[1 - len(X) :, 2]
-    assert_allclose(weighted_ward(X, counts * 1.0, Run())[:, 2], expected, rtol=1e-9)
-    assert_allclose(weighted_ward(X, counts * 1e-8, Run())[:, 2], expected * 1e-4, rtol=1e-9)
-    assert weighted_ward(X[:1], np.ones(1), Run()).shape == (0, 4)
 
 
 @every_method
