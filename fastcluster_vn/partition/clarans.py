@@ -7,12 +7,15 @@ import numpy as np
 from .._core.checks import check_int, seed_from
 from .._core.parallel import Run
 from .._search.metric import Metric
+from .._search.pairwise import distance_matrix
+from .._search.points import Points
 from ._assignment import Assignment
 from ._pam import spread_out, swap_at_random
 from ._swaps import SwapTable
 from .medoids import MedoidModel, assigned, reordered
 
 BATCH = 64
+MOST_KEPT = 2000  # rows whose costly distances are kept, if most of them will be proposed
 
 
 class CLARANS(MedoidModel):
@@ -20,7 +23,8 @@ class CLARANS(MedoidModel):
 
     Rows are proposed as medoids in random order, in batches, and each is scored against all k
     medoids at once. A search ends when `max_neighbors` proposals in a row bring no gain. Each
-    proposal takes n_samples distances, and memory is linear in the rows.
+    proposal takes n_samples distances, and memory is linear in the rows, plus a matrix of up to
+    32 MB for a small table.
 
     Parameters
     ----------
@@ -92,7 +96,11 @@ class CLARANS(MedoidModel):
             state = Assignment(by_column, weights, self.n_clusters, order, False, run)
             order = np.arange(n_samples)
         else:
-            state = Assignment(*reordered(points, weights, order), self.n_clusters, None, True, run)
+            shuffled, weights = reordered(points, weights, order)
+            most = MOST_KEPT if points.cost > 2 else MOST_KEPT // 2
+            if n_samples <= min(most, 4 * num_local * max_neighbors):
+                shuffled = Points(Metric("precomputed"), distance_matrix(shuffled, None, run))
+            state = Assignment(shuffled, weights, self.n_clusters, None, True, run)
         table = SwapTable(state, batch, 0)
         searches = []
         for search in range(num_local):

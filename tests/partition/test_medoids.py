@@ -323,3 +323,12 @@ def test_default_is_near_the_optima_of_the_or_library(data_dir):
             model = PAM(problem.p, metric="precomputed", random_state=seed).fit(D)
             gaps.append(model.inertia_ / problem.optimum - 1)
     assert min(gaps) == 0 and np.mean(gaps) <= 0.0012
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_clarans_finds_the_same_with_a_matrix(metric, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(400, 20))
+    model = CLARANS(7, metric=metric, random_state=0)
+    kept = model.fit(X).medoid_indices_
+    monkeypatch.setattr("fastcluster_vn.partition.clarans.MOST_KEPT", 0)
+    assert_array_equal(model.fit(X).medoid_indices_, kept)
