@@ -212,7 +212,7 @@ cdef int products_block(void* shared, index_t start, index_t stop, int thread) e
 
 cdef int by_products(Job* job, Arena arena, Run run) except -1:
     cdef index_t n = job.b.n_samples, d = job.b.rows.n_features
-    cdef index_t n_strips = min(IN_CACHE // (STRIP * d), ceil_div(job.a.n_samples, 4 * STRIP))
+    cdef index_t n_strips = min(IN_CACHE // (STRIP * d), ceil_div(job.a.n_samples, 8 * STRIP))
     cdef index_t height = min(STRIP * max(n_strips, 2), MOST_ROWS)
     reserve(job, height, min(n, WIDTH), height * d, arena, run)
     job.centred.values = <double*>arena.empty(round_up(n, STRIP) * d, sizeof(double))
