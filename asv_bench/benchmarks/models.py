@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from .common import OURS, Comparison, blobs, embeddings, noise
+from .corners import Corner, Sweep
 
 KINDS = ("full", "tied", "diag", "spherical")
 # name -> (rows, features, components, the groups' spread)
@@ -19,17 +20,21 @@ MIXTURES = {
 }
 
 
-def mixture(data, library, max_iter):
-    """An estimator that starts alike in each library and runs exactly `max_iter` iterations."""
+def mixture_class(library):
     if library == OURS:
         from fastcluster_vn import GaussianMixture
     else:
         from sklearn.mixture import GaussianMixture
+    return GaussianMixture
+
+
+def mixture(data, library, max_iter):
+    """An estimator that starts alike in each library and runs exactly `max_iter` iterations."""
     X, k, kind = data
     precisions = np.tile(1 / X.var(axis=0), (k, 1))
     matrices = precisions[:, :, None] * np.eye(X.shape[1])
     by_kind = dict(zip(KINDS, (matrices, matrices[0], precisions, precisions[:, 0]), strict=True))
-    return GaussianMixture(
+    return mixture_class(library)(
         k,
         covariance_type=kind,
         tol=0,
@@ -83,6 +88,16 @@ class MixtureMemory(MixtureFit):
         return lambda: model.fit(data[0])
 
 
+def batch_map(side, library):
+    if library == OURS:
+        from fastcluster_vn import SOM
+
+        return SOM(side, side, n_epochs=10, sigma=side / 2, final_sigma=1, random_state=0)
+    from fastersom import SOM
+
+    return SOM(side, side, 10, side / 2, 1.0, random_state=0, device="cpu")
+
+
 class BatchMap(Comparison):
     """Ten epochs; quality is the mean squared distance to the winner's neighbourhood."""
 
@@ -95,14 +110,7 @@ class BatchMap(Comparison):
 
     def job(self, data, library):
         X, side = data
-        if library == OURS:
-            from fastcluster_vn import SOM
-
-            som = SOM(side, side, n_epochs=10, sigma=side / 2, final_sigma=1, random_state=0)
-        else:
-            from fastersom import SOM
-
-            som = SOM(side, side, 10, side / 2, 1.0, random_state=0, device="cpu")
+        som = batch_map(side, library)
         return lambda: som.fit(X).weights_
 
     def quality(self, data, result):
@@ -158,6 +166,48 @@ class Competitive(Comparison):
 
     def quality(self, data, result):
         return result.inertia_
+
+
+class MixtureSweep(Sweep):
+    """The default start and five iterations."""
+
+    usual = Corner(n_samples=4000, n_features=8, n_clusters=5)
+    calls = ("fit", "predict", "one-row predict", "predict_proba", "score_samples")
+    libraries = MixtureFit.libraries
+
+    def model(self, corner, library):
+        kind = "diag" if corner.n_features > 100 else "full"
+        settings = {"covariance_type": kind, "max_iter": 5, "tol": 0, "random_state": 0}
+        return mixture_class(library)(corner.n_clusters, **settings)
+
+
+class MapSweep(Sweep):
+    """Ten batch epochs, with about ten nodes for each cluster."""
+
+    usual = Corner(n_samples=10_000, n_features=8, n_clusters=10)
+    metrics = ("manhattan", "cosine")
+    libraries = BatchMap.libraries
+
+    def model(self, corner, library):
+        if library != OURS and corner.metric != "euclidean":
+            raise NotImplementedError(f"{library} has no {corner.metric} metric")
+        som = batch_map(round((10 * corner.n_clusters) ** 0.5), library)
+        return som.set_params(metric=corner.metric) if library == OURS else som
+
+
+class CompetitiveSweep(Sweep):
+    """Beside scikit-learn's nearest method, `MiniBatchKMeans`."""
+
+    usual = MapSweep.usual
+    calls = ("partial_fit", "fit", "predict", "one-row predict")
+    libraries = MixtureFit.libraries
+
+    def model(self, corner, library):
+        if library == OURS:
+            from fastcluster_vn import CompetitiveLearning as Network
+        else:
+            from sklearn.cluster import MiniBatchKMeans as Network
+        return Network(corner.n_clusters, random_state=0)
 
 
 class ModelFile(Comparison):

@@ -92,9 +92,9 @@ class SOM(OnChunks, som.SOM):
         with self._fitting(X, sample_weight) as (chunks, run):
             if self.n_clusters is not None:
                 check_n_clusters(self.n_clusters, chunks.n_usable)
-            space = self._space(run)
+            space, rng = self._begin(run)
             sample = start_sample(chunks, n_nodes // 10, seed_from(self.random_state))
-            lattice, nodes, _ = self._start(*sample, space)
+            lattice, nodes = self._start(*sample, space, rng)
 
             def gather(nodes: np.ndarray) -> np.ndarray:
                 return chunks.parts.map(_node_sums, space.metric, nodes).sum()

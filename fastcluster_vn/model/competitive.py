@@ -1,19 +1,24 @@
 """Winner-take-all networks and neural gas."""
 
 import math
+import warnings
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from .._core.checks import check_bool, check_choice, check_int, check_n_clusters, warn_of_few_rows
 from .._core.inputs import check_rows, check_weights
 from .._core.parallel import Run
 from .._core.state import keeping_state
+from ..partition.kmeans import KMeans
 from ..partition.seeding import INITS, Seeder
 from ..partition.space import Space
 from . import _online
-from .codebook import STEPS_PER_UNIT, Matcher, Network, as_shown, checked_reaches, means_of
+from .codebook import Matcher, as_shown, means_of
+from .network import STEPS_PER_UNIT, Network, checked_reaches
 from .online import Schedule, count_rows, rounds
+from .replay import shared_out
 from .starts import checked_start
 
 ALGORITHMS = ("winner-take-all", "neural-gas")
@@ -50,6 +55,9 @@ class CompetitiveLearning(Network):
         Show the rows of each epoch in a new random order.
     decay_rows : int, optional
         Rows over which `partial_fit` lowers the rate and the reach; by default 200 for each unit.
+    replay : bool, default=True
+        Let `partial_fit` keep a sample of the stream, and learn from that while the latest rows
+        are unlike the earlier ones, as in a sorted stream. If False, the units follow the latest.
     random_state : int, RandomState or Generator, optional
     n_jobs : int, optional
         Number of threads; None for every usable core.
@@ -80,6 +88,8 @@ class CompetitiveLearning(Network):
     [1.0, 11.0]
     """
 
+    _DEFINING = ("n_clusters", "metric")
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -96,6 +106,7 @@ class CompetitiveLearning(Network):
         init: Any = "k-means++",
         shuffle: bool = True,
         decay_rows: int | None = None,
+        replay: bool = True,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -113,6 +124,7 @@ class CompetitiveLearning(Network):
         self.init = init
         self.shuffle = shuffle
         self.decay_rows = decay_rows
+        self.replay = replay
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -121,13 +133,12 @@ class CompetitiveLearning(Network):
         """Train new units; `y` is ignored."""
         with keeping_state(self), Run(self.n_jobs, self.verbose) as run:
             X = check_rows(X, run, self, in_place=True)
-            weights, space = check_weights(sample_weight, len(X)), self._space(run)
+            weights, (space, rng) = check_weights(sample_weight, len(X)), self._begin(run)
             shuffle, revive = check_bool("shuffle", self.shuffle), check_bool("revive", self.revive)
             settle, n_rows = check_bool("settle", self.settle), count_rows(X, weights)
             k = check_n_clusters(self.n_clusters, n_rows)
             n_epochs = self._checked_epochs(max(2, math.ceil(5 * STEPS_PER_UNIT * k / n_rows)))
             schedule = Schedule(self._checked_rates(), self._reaches(), n_epochs * n_rows)
-            rng = self._seeded()
             units = self._start(X, weights, space, rng)
             matcher = Matcher(X, weights, space, k, passes=1 + settle)
             self.wins_ = np.zeros(k, np.intp)
@@ -155,15 +166,17 @@ class CompetitiveLearning(Network):
             X, weights = self._read_chunk(X, sample_weight, run)
             if X is None:
                 return self
-            space = self._space(run)
             if hasattr(self, "cluster_centers_"):
-                units = self.cluster_centers_
+                space, units = self._space(run), self.cluster_centers_
             else:
-                units = self._start(X, weights, space, self._seeded())
+                space, rng = self._begin(run)
+                units = self._start(X, weights, space, rng)
                 self.wins_ = np.zeros(len(units), np.intp)
-            k = len(units)
-            units, wins = self._learn_chunk(X, weights, units, None, self._reaches(), run)
+            k, reaches = len(units), self._reaches()
+            units, wins, replayed = self._learn_chunk(X, weights, units, None, reaches, space)
             self.wins_ = self.wins_ + wins
+            if replayed is not None:
+                self.wins_ = shared_out(self.n_steps_, replayed, wins)
             revive = check_bool("revive", self.revive) and self.n_steps_ >= _STREAM_PATIENCE * k
             self._store(units, (self.wins_ == 0) & revive, Matcher(X, weights, space, k))
         return self
@@ -174,6 +187,16 @@ class CompetitiveLearning(Network):
 
     def _units(self) -> np.ndarray:
         return self.cluster_centers_
+
+    def _replayed(self, sample: np.ndarray, units: np.ndarray, space: Space) -> np.ndarray:
+        """k-means moves only the units that it must, so the others keep their labels."""
+        if len(sample) < len(units):
+            return units
+        kmeans = KMeans(len(units), init=units, refine=True, n_jobs=space.run.n_threads)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # more distinct rows may come
+            units = kmeans.set_params(metric=self.metric).fit(sample).cluster_centers_.astype(float)
+        return means_of(Matcher(sample, None, space, len(units)).sums(units), units)
 
     def _reaches(self) -> tuple[float, float] | None:
         reaches = checked_reaches("reach", self.reach, self.final_reach, 1)

@@ -24,6 +24,7 @@ from .._core.parallel import Run
 from .._core.state import check_fitted, keeping_state
 from . import _mixture
 from .em import EM, Fit, chunk_moments
+from .fitted import as_fitted, note_parameters, require_unchanged
 from .gaussians import COVARIANCE_TYPES, Mixture, covariance_shape, mixture_terms
 from .mixture_start import INIT_PARAMS, drawn_start, given_start
 from .online import count_rows
@@ -180,10 +181,11 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         rng = np.random.default_rng(seed_from(self.random_state))
         counts = rng.multinomial(check_int("n_samples", n_samples), self.weights_)
         X = rng.standard_normal((n_samples, self.means_.shape[1]))
+        is_tied = as_fitted(self, "covariance_type") == "tied"
         for c, rows in enumerate(np.split(X, counts.cumsum()[:-1])):
-            covariance = self.covariances_[... if self.covariance_type == "tied" else c]
+            covariance = self.covariances_[... if is_tied else c]
             if covariance.ndim == 2:
-                root = self.precisions_cholesky_[... if self.covariance_type == "tied" else c]
+                root = self.precisions_cholesky_[... if is_tied else c]
                 rows[:] = rows @ np.linalg.inv(root)
             else:
                 rows *= np.sqrt(covariance)
@@ -193,10 +195,8 @@ class GaussianMixture(DensityMixin, BaseEstimator):
     @cached_property
     def precisions_(self) -> np.ndarray:
         """The inverse covariances. Nothing here needs them, so they are made on first use."""
-        roots = self.precisions_cholesky_
-        return (
-            roots @ roots.swapaxes(-1, -2) if self.covariance_type in ("full", "tied") else roots**2
-        )
+        roots, kind = self.precisions_cholesky_, as_fitted(self, "covariance_type")
+        return roots @ roots.swapaxes(-1, -2) if kind in ("full", "tied") else roots**2
 
     def _goes_on(self) -> bool:
         return check_bool("warm_start", self.warm_start) and hasattr(self, "converged_")
@@ -249,6 +249,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         return reg_covar
 
     def _last_mixture(self) -> Mixture:
+        require_unchanged(self, "warm_start")
         shape = covariance_shape(self.covariance_type, self.n_components, self.n_features_in_)
         if len(self.means_) != self.n_components or self.covariances_.shape != shape:
             raise ValueError(
@@ -258,6 +259,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         return Mixture(self.covariance_type, *parts)
 
     def _store(self, fit: Fit) -> None:
+        note_parameters(self, ("n_components", "covariance_type"))
         self.__dict__.pop("precisions_", None)
         self.precisions_cholesky_ = fit.mixture.roots
         self.covariances_ = fit.mixture.covariances
@@ -278,7 +280,8 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         check_fitted(self, "means_")
         run = Run(self.n_jobs)
         X = check_rows(X, run, self, reset=False, in_place=True)
-        parts = self.covariance_type, self.weights_, self.means_, self.precisions_cholesky_
+        kind = as_fitted(self, "covariance_type")
+        parts = kind, self.weights_, self.means_, self.precisions_cholesky_
         # A term under e^-40 of its weight does not change a sum that is at least 1.
         terms = mixture_terms(*parts, -40.0) if what == "scores" else mixture_terms(*parts)
         return _mixture.evaluate(X, terms, what, run)
@@ -295,4 +298,4 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         k, d = self.means_.shape
         triangle = d * (d + 1) // 2
         spread = {"full": k * triangle, "tied": triangle, "diag": k * d, "spherical": k}
-        return spread[self.covariance_type] + k * d + k - 1
+        return spread[as_fitted(self, "covariance_type")] + k * d + k - 1

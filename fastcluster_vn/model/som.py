@@ -15,14 +15,18 @@ from ..partition.kmeans import KMeans
 from ..partition.seeding import Seeder
 from ..partition.space import Space
 from . import _online
-from .codebook import STEPS_PER_UNIT, Matcher, Network, as_shown, checked_reaches
+from .codebook import Matcher, as_shown
+from .fitted import as_fitted
 from .lattice import MAX_NODES, Lattice
+from .network import STEPS_PER_UNIT, Network, checked_reaches
 from .online import Schedule, count_rows, rounds
+from .replay import shared_out
 from .som_batch import train_batch
 from .som_start import Plane
 from .starts import checked_start
 
 _BATCH_EPOCHS = 20
+_REPLAY_EPOCHS = 12
 _MANY_ROWS = 30_000  # from here on, trials on a sample are a small part of a fit
 
 
@@ -67,6 +71,9 @@ class SOM(Network):
         Show the rows of each online epoch in a new random order.
     decay_rows : int, optional
         Rows over which `partial_fit` lowers the radius and the rate; by default 200 for each node.
+    replay : bool, default=True
+        Let `partial_fit` keep a sample of the stream, and learn from that while the latest rows
+        are unlike the earlier ones, as in a sorted stream. If False, the nodes follow the latest.
     random_state : int, RandomState or Generator, optional
     n_jobs : int, optional
         Number of threads; None for every usable core.
@@ -104,6 +111,8 @@ class SOM(Network):
     array([0, 0, 0, 1, 1, 1])
     """
 
+    _DEFINING = ("n_rows", "n_cols", "topology", "toroidal", "neighborhood", "metric")
+
     def __init__(
         self,
         n_rows: int | None = None,
@@ -124,6 +133,7 @@ class SOM(Network):
         n_clusters: int | None = None,
         shuffle: bool = True,
         decay_rows: int | None = None,
+        replay: bool = True,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -145,6 +155,7 @@ class SOM(Network):
         self.n_clusters = n_clusters
         self.shuffle = shuffle
         self.decay_rows = decay_rows
+        self.replay = replay
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -153,12 +164,12 @@ class SOM(Network):
         """Train a new map; `y` is ignored."""
         with keeping_state(self), Run(self.n_jobs, self.verbose) as run:
             X = check_rows(X, run, self, in_place=True)
-            weights, space = check_weights(sample_weight, len(X)), self._space(run)
+            weights, (space, rng) = check_weights(sample_weight, len(X)), self._begin(run)
             online = check_choice("algorithm", self.algorithm, ("batch", "online")) == "online"
             shuffle, n_rows = check_bool("shuffle", self.shuffle), count_rows(X, weights)
             if self.n_clusters is not None:
                 check_n_clusters(self.n_clusters, n_rows)
-            lattice, nodes, rng = self._start(X, weights, space)
+            lattice, nodes = self._start(X, weights, space, rng)
             n_epochs = max(2, math.ceil(STEPS_PER_UNIT * len(nodes) / n_rows))
             n_epochs = self._checked_epochs(n_epochs if online else _BATCH_EPOCHS)
             schedule = Schedule(self._checked_rates(), self._sigmas(lattice), n_epochs * n_rows)
@@ -189,15 +200,21 @@ class SOM(Network):
             X, weights = self._read_chunk(X, sample_weight, run)
             if X is None:
                 return self
-            space = self._space(run)
             if hasattr(self, "weights_"):
-                lattice, nodes, hits = self._lattice(), self._units(), self.hits_.ravel()
+                space, hits = self._space(run), self.hits_.ravel()
+                lattice, nodes = self._lattice(), self._units()
             else:
-                lattice, nodes, _ = self._start(X, weights, space)
+                space, rng = self._begin(run)
+                lattice, nodes = self._start(X, weights, space, rng)
                 hits = np.zeros(len(nodes), np.intp)
-            nodes, _ = self._learn_chunk(X, weights, nodes, lattice, self._sigmas(lattice), run)
+                self.weights_ = nodes.reshape(lattice.n_rows, lattice.n_cols, -1)
+            sigmas = self._sigmas(lattice)
+            nodes, _, replayed = self._learn_chunk(X, weights, nodes, lattice, sigmas, space)
             winners = Matcher(X, weights, space, len(nodes)).winners(nodes)
-            self._store(lattice, nodes, hits + np.bincount(winners, weights, len(nodes)), run)
+            hits = hits + np.bincount(winners, weights, len(nodes))
+            if replayed is not None:
+                hits = shared_out(hits.sum(), replayed, hits)
+            self._store(lattice, nodes, hits, run)
             self.labels_ = self.node_labels_.take(winners)
         return self
 
@@ -254,15 +271,22 @@ class SOM(Network):
         if shape is None:
             self._require_fitted()
             shape = self.weights_.shape
-        return Lattice(shape[0], shape[1], self.topology, self.toroidal, self.neighborhood)
+        kind = (as_fitted(self, name) for name in ("topology", "toroidal", "neighborhood"))
+        return Lattice(shape[0], shape[1], *kind)
+
+    def _replayed(self, sample: np.ndarray, units: np.ndarray, space: Space) -> np.ndarray:
+        lattice = self._lattice(self.weights_.shape)
+        matcher = Matcher(sample, None, space, len(units), _REPLAY_EPOCHS)
+        nodes, sigmas = Plane(sample, None, space).nodes(lattice), self._sigmas(lattice)
+        return train_batch(matcher.sums, nodes, lattice, sigmas, _REPLAY_EPOCHS, space.run)
 
     def _sigmas(self, lattice: Lattice) -> tuple[float, float]:
         half_side = max(lattice.n_rows, lattice.n_cols) / (4 if lattice.toroidal else 2)
         return checked_reaches("sigma", self.sigma, self.final_sigma, half_side)
 
     def _start(
-        self, X: np.ndarray, weights: np.ndarray | None, space: Space
-    ) -> tuple[Lattice, np.ndarray, np.random.Generator]:
+        self, X: np.ndarray, weights: np.ndarray | None, space: Space, rng: np.random.Generator
+    ) -> tuple[Lattice, np.ndarray]:
         sides = [
             None if side is None else check_int(name, side, 1, MAX_NODES)
             for name, side in (("n_rows", self.n_rows), ("n_cols", self.n_cols))
@@ -271,7 +295,6 @@ class SOM(Network):
         init = (
             check_choice("init", self.init, ("pca", "random")) if isinstance(self.init, str) else ""
         )
-        rng = self._seeded()
         if not init and np.ndim(self.init) == 3:
             sides = [side or given for side, given in zip(sides, np.shape(self.init), strict=False)]
         n_init = self._n_starts(count_rows(X, weights))
@@ -286,7 +309,7 @@ class SOM(Network):
         require_memory(96.0 * n_nodes * (X.shape[1] + 4), "This map", "Use fewer nodes.")
         if not init:
             given = checked_start("init", self.init, (n_rows, n_cols, X.shape[1]))
-            return lattice, as_shown(given.reshape(n_nodes, -1), space), rng
+            return lattice, as_shown(given.reshape(n_nodes, -1), space)
         seeder = Seeder(X, weights, n_nodes, rng, space.run)
         starts = (
             plane.nodes(lattice, trial / n_init)
@@ -295,8 +318,8 @@ class SOM(Network):
             for trial in range(n_init)
         )
         if n_init == 1:
-            return lattice, next(starts), rng
-        return lattice, plane.best_trial(starts, lattice, self._sigmas(lattice)), rng
+            return lattice, next(starts)
+        return lattice, plane.best_trial(starts, lattice, self._sigmas(lattice))
 
     def _n_starts(self, n_rows: int) -> int:
         if self.n_init != "auto":

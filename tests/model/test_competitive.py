@@ -55,7 +55,7 @@ def test_equals_the_oracle(algorithm, k, d, metric, seed):
     assert_allclose(network.cluster_centers_, expected, atol=1e-10)
     assert network.wins_.sum() == 300
 
-    stream = CompetitiveLearning(k, decay_rows=300, **options)
+    stream = CompetitiveLearning(k, decay_rows=300, replay=False, **options)
     for chunk in np.split(X, [1, 30]):
         stream.partial_fit(chunk)
     assert_allclose(stream.cluster_centers_, expected, atol=1e-10)
@@ -87,7 +87,7 @@ def test_dead_units_are_revived(algorithm):
 
 
 def test_dead_units_of_a_stream_are_revived_and_resting_ones_are_not():
-    network = CompetitiveLearning(2, init=[[0], [1000]])
+    network = CompetitiveLearning(2, init=[[0], [1000]], replay=False)
     assert len(set(network.partial_fit(np.tile(P, (10, 1))).labels_)) == 2
     resting = network.partial_fit(P).cluster_centers_.max()
     assert network.partial_fit(np.tile(P[:3], (500, 1)) - 20).cluster_centers_.max() == resting

@@ -274,6 +274,22 @@ def test_warm_start_goes_on(kind):
 
 
 @each_type
+@pytest.mark.parametrize("later", COVARIANCE_TYPES)
+def test_a_type_set_after_the_fit_changes_nothing(kind, later):
+    X = blobs(200, 3, 3, spread=3)[0]  # as many components as features, so that shapes agree
+    kept, changed = (GaussianMixture(3, covariance_type=kind, random_state=0) for _ in range(2))
+    kept.fit(X)
+    changed.fit(X).set_params(covariance_type=later)
+    for method in ("predict_proba", "score", "bic"):
+        assert_array_equal(getattr(changed, method)(X), getattr(kept, method)(X))
+    assert_array_equal(changed.sample(9)[0], kept.sample(9)[0])
+    assert_same_parameters(changed, kept, 0)
+    if later != kind:
+        with pytest.raises(ValueError, match="warm_start cannot go on after covariance_type"):
+            changed.set_params(warm_start=True).fit(X)
+
+
+@each_type
 def test_samples_follow_the_mixture(kind):
     X = blobs(300, 3, 2)[0] @ [[2, 1, 0], [0, 1, 1], [0, 0, 0.5]]
     model = GaussianMixture(2, covariance_type=kind, random_state=0).fit(X)

@@ -98,7 +98,7 @@ def test_online_equals_the_oracle(case):
         som.labels_, networks.distances(X, expected, settings["metric"]).argmin(axis=1)
     )
 
-    stream = SOM(decay_rows=2 * len(X), **settings)
+    stream = SOM(decay_rows=2 * len(X), replay=False, **settings)
     for chunk in np.split(np.r_[X, X], [1, 7, 50]):
         stream.partial_fit(chunk)
     assert_allclose(stream.weights_, som.weights_, atol=1e-10)

@@ -1,0 +1,167 @@
+"""What the estimators that train units have in common: measures, checks and streams."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+
+from .._core.checks import check_bool, check_int, check_real, seed_from
+from .._core.inputs import check_rows, check_values, check_weights
+from .._core.parallel import Run
+from .._core.state import check_fitted
+from .._search.metric import Metric
+from ..partition.space import Space
+from . import _online
+from .codebook import Matcher
+from .fitted import as_fitted, note_parameters, require_unchanged
+from .lattice import Lattice
+from .online import Schedule, rounds
+from .replay import Memory
+
+# Rows that a stream's schedule spans for each unit, unless `decay_rows` says otherwise.
+STEPS_PER_UNIT = 200
+
+
+class Network(ClusterMixin, BaseEstimator):
+    """Units that compete for rows."""
+
+    _DEFINING: ClassVar[tuple[str, ...]]  # the parameters that a stream cannot change
+    metric: Any
+    init: Any
+    learning_rate: float
+    final_learning_rate: float
+    n_epochs: int | None
+    decay_rows: int | None
+    replay: bool
+    random_state: Any
+    n_jobs: int | None
+    n_steps_: int
+    _n_decay_rows: int | None  # None for the default; 0 once `fit` has run a whole schedule
+    _memory: dict[str, Any] | None  # a stream's `Memory`
+
+    def _units(self) -> np.ndarray:
+        """The fitted units, of shape (n_units, n_features)."""
+        raise NotImplementedError
+
+    def _replayed(self, sample: np.ndarray, units: np.ndarray, space: Space) -> np.ndarray:
+        """New units for a sample of the stream."""
+        raise NotImplementedError
+
+    def quantization_error(self, X: Any, sample_weight: Any = None) -> float:
+        """The mean distance from a row to its best-matching unit."""
+        distances = self._match(X)[0].distances()
+        return float(np.average(distances, weights=check_weights(sample_weight, len(distances))))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The negative of `quantization_error`, so that higher is better."""
+        return -self.quantization_error(X, sample_weight)
+
+    def _require_fitted(self) -> None:
+        check_fitted(self, "cluster_centers_")
+
+    def _space(self, run: Run) -> Space:
+        return Space(Metric.of(as_fitted(self, "metric"), allowed=tuple(_online.MEASURES)), run)
+
+    def _checked_rates(self) -> tuple[float, float]:
+        return (
+            check_real("learning_rate", self.learning_rate, 1e-100, 1, "[]"),
+            check_real("final_learning_rate", self.final_learning_rate, 1e-100, 1, "[]"),
+        )
+
+    def _checked_epochs(self, default: int) -> int:
+        return default if self.n_epochs is None else check_int("n_epochs", self.n_epochs, 0, 2**31)
+
+    def _begin(self, run: Run) -> tuple[Space, np.random.Generator]:
+        """Begin a new fit or stream."""
+        note_parameters(self, self._DEFINING)
+        check_bool("replay", self.replay)
+        self._seed, self.n_steps_, self._memory = seed_from(self.random_state), 0, None
+        self._n_decay_rows = (
+            None if self.decay_rows is None else check_int("decay_rows", self.decay_rows)
+        )
+        return self._space(run), np.random.default_rng(self._seed)
+
+    def _match(self, X: Any) -> tuple[Matcher, np.ndarray]:
+        self._require_fitted()
+        run, units = Run(self.n_jobs), self._units()
+        X = check_rows(X, run, self, reset=False, in_place=True)
+        matcher = Matcher(X, None, self._space(run), len(units))
+        return matcher, matcher.winners(units)
+
+    def _read_chunk(self, X: Any, sample_weight: Any, run: Run) -> tuple[Any, np.ndarray | None]:
+        """(rows, weights) for `partial_fit`; rows are None if there is nothing to learn from."""
+        started = hasattr(self, "cluster_centers_")
+        if np.shape(X)[:1] == (0,):
+            return None, None
+        if started:
+            require_unchanged(self, "partial_fit")
+        X = check_rows(X, run, self, reset=not started, in_place=True)
+        return X, check_weights(sample_weight, len(X))
+
+    def _learn_chunk(
+        self,
+        X: np.ndarray,
+        weights: np.ndarray | None,
+        units: np.ndarray,
+        lattice: Lattice | None,
+        reach: tuple[float, float] | None,
+        space: Space,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """Go on with the stream's schedule.
+
+        Returns (new units, their wins, the winners of the sample if they were made from that).
+        """
+        n_before, run = self.n_steps_, space.run
+        n_steps = STEPS_PER_UNIT * len(units) if self._n_decay_rows is None else self._n_decay_rows
+        schedule = Schedule(self._checked_rates(), reach, n_steps, n_before)
+        if weights is None:
+            order = np.arange(len(X))
+        else:
+            rng = np.random.default_rng([self._seed, n_before])
+            order = next(rounds(X, weights, 1, False, rng))
+        self.n_steps_ += len(order)
+        memory = self._remembering(X, n_before, len(units))
+        if memory and memory.drifting:
+            won = Matcher(X, None, space, len(units)).winners(units)[order]
+            units, wins = units.copy(), np.bincount(won, minlength=len(units))
+        else:
+            run.begin("Online training", len(order))
+            units, wins = _online.train(X, order, units, space.metric.name, lattice, schedule, run)
+        winners = None
+        if memory:
+            memory.add(X, order, n_before, len(units))
+            if memory.is_due(self.n_steps_):
+                units, winners = self._reviewed(memory, units, space)
+        self._memory = vars(memory) if memory else None
+        return units, wins, winners
+
+    def _remembering(self, X: np.ndarray, n_before: int, n_units: int) -> Memory | None:
+        """None unless the memory covers all that the units have learnt."""
+        if not check_bool("replay", self.replay):
+            return None
+        if n_before == 0 and self._n_decay_rows != 0:
+            is_planned = self._n_decay_rows is not None or not isinstance(self.init, str)
+            return Memory(
+                X[:0], np.empty(0, np.intp), 0 if is_planned else STEPS_PER_UNIT * n_units
+            )
+        fields = vars(self).get("_memory")
+        return Memory(**fields) if fields else None
+
+    def _reviewed(
+        self, memory: Memory, units: np.ndarray, space: Space
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        check_values(memory.rows, space.run, fitting=False)  # it may come from a file
+        matcher = Matcher(memory.rows, None, space, len(units))
+        if not memory.review(matcher.winners(units), matcher.distances(), self.n_steps_):
+            return units, None
+        units, self._n_decay_rows = self._replayed(memory.rows, units, space), 0
+        winners = matcher.winners(units)
+        memory.note_replay(matcher.distances(), self.n_steps_)
+        return units, winners
+
+
+def checked_reaches(name: str, first: Any, last: Any, default: float) -> tuple[float, float]:
+    """The parameters `name` and `final_<name>`. A first of None is `default`, or `last` if more."""
+    last = check_real(f"final_{name}", last, 1e-100, 1e100, "[]")
+    first = max(default, last) if first is None else check_real(name, first, 1e-100, 1e100, "[]")
+    return first, last

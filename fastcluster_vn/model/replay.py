@@ -1,0 +1,89 @@
+"""A stream's memory: an even sample of its rows, and whether the latest are like the earlier.
+
+Online training follows the latest rows and forgets the first, which ruins it on a stream that is
+sorted, and it is unfinished on one that ends early. Both are learnt from the sample instead.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+_LEAST_ROWS = 2048
+_ROWS_PER_UNIT = 16
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # its multiples are spread evenly over any run or period
+_WINDOWS = np.array([1 / 256, 1 / 64, 1 / 16, 1 / 4])  # the shares of a stream that are its latest
+_CALM_GROWTH, _DRIFTING_GROWTH = 1 / 32, 1 / 256  # of a stream, from one review to the next
+_STALE_GROWTH, _STALE_COST = 1.25, 1.03  # since the units were last made from the sample
+
+
+@dataclass
+class Memory:
+    """Its fields are plain data. The arrays are replaced, never changed in place."""
+
+    rows: np.ndarray
+    steps: np.ndarray  # at which they came
+    young_until: int  # a stream this short has not trained its units yet
+    drifting: bool = False
+    reviewed_at: int = 0
+    replayed_at: int = 0
+    replayed_cost: float = 0.0
+
+    def add(self, X: np.ndarray, order: np.ndarray, n_before: int, n_units: int) -> None:
+        """Take the rows `order`, which follow `n_before` others."""
+        n_steps = n_before + len(order)
+        share = max(_LEAST_ROWS, _ROWS_PER_UNIT * n_units) / n_steps
+        steps = np.arange(n_before, n_steps)
+        steps = steps[_is_drawn(steps, share)]
+        if len(steps):
+            kept = _is_drawn(self.steps, share)
+            self.rows = np.concatenate([self.rows[kept], X[order[steps - n_before]]])
+            self.steps = np.concatenate([self.steps[kept], steps])
+
+    def is_due(self, n_steps: int) -> bool:
+        growth = _DRIFTING_GROWTH if self.drifting else _CALM_GROWTH
+        return n_steps - self.reviewed_at >= growth * n_steps
+
+    def review(self, winners: np.ndarray, distances: np.ndarray, n_steps: int) -> bool:
+        """From how the units fit the sample, say if they must be made from it again."""
+        usual = np.partition(distances, len(distances) // 2)[len(distances) // 2]
+        cells = 2 * winners + (distances > 2 * usual)
+        was_drifting, self.drifting = self.drifting, _ends_differently(cells)
+        self.reviewed_at = n_steps
+        if n_steps >= _STALE_GROWTH * self.replayed_at:
+            return self.drifting or was_drifting or n_steps < self.young_until
+        is_worse = _cost(distances) > _STALE_COST * self.replayed_cost
+        return is_worse and (self.drifting or was_drifting)
+
+    def note_replay(self, distances: np.ndarray, n_steps: int) -> None:
+        self.replayed_at, self.replayed_cost = n_steps, _cost(distances)
+
+
+def shared_out(total: float, winners: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """`total` split among the units as `winners` are, in the length and type of `like`."""
+    ends = np.bincount(winners, minlength=len(like)).cumsum() * (total / len(winners))
+    return np.diff(ends if like.dtype.kind == "f" else ends.round(), prepend=0).astype(like.dtype)
+
+
+def _is_drawn(steps: np.ndarray, share: float) -> np.ndarray:
+    return steps.astype(np.uint64) * _GOLDEN <= share * 2.0**64
+
+
+def _cost(distances: np.ndarray) -> float:
+    return float(np.einsum("i,i", distances, distances) / len(distances))
+
+
+def _ends_differently(cells: np.ndarray) -> bool:
+    """Whether the latest rows fall in other cells than the rest do, far beyond chance (a G-test)."""
+    totals = np.bincount(cells)
+    sizes = np.ceil(_WINDOWS * len(cells)).astype(np.intp)
+    latest = np.array([np.bincount(cells[-size:], minlength=len(totals)) for size in sizes])
+    gains = _spread(totals) - _spread(latest) - _spread(totals - latest)
+    n_cells = np.count_nonzero(totals)
+    return bool(2 * gains.max() > 1.3 * n_cells + 6 * math.sqrt(2 * n_cells) + 10)
+
+
+def _spread(counts: np.ndarray) -> np.ndarray:
+    """The entropy of each row of counts, times their sum."""
+    total = counts.sum(axis=-1)
+    return total * np.log(np.maximum(total, 1)) - (counts * np.log(np.maximum(counts, 1))).sum(-1)
