@@ -24,7 +24,7 @@ class CLARANS(MedoidModel):
     Rows are proposed as medoids in random order, in batches, and each is scored against all k
     medoids at once. A search ends when `max_neighbors` proposals in a row bring no gain. Each
     proposal takes n_samples distances, and memory is linear in the rows, plus a matrix of up to
-    32 MB for a small table.
+    32 MB for a small table with costly distances.
 
     Parameters
     ----------
@@ -97,8 +97,7 @@ class CLARANS(MedoidModel):
             order = np.arange(n_samples)
         else:
             shuffled, weights = reordered(points, weights, order)
-            most = MOST_KEPT if points.cost > 2 else MOST_KEPT // 2
-            if n_samples <= min(most, 4 * num_local * max_neighbors):
+            if points.cost > 2 and n_samples <= min(MOST_KEPT, 4 * num_local * max_neighbors):
                 shuffled = Points(Metric("precomputed"), distance_matrix(shuffled, None, run))
             state = Assignment(shuffled, weights, self.n_clusters, None, True, run)
         table = SwapTable(state, batch, 0)
