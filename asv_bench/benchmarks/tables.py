@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from .common import OURS, Comparison, blobs
+from .corners import Sweep
 
 
 def mixed(n_samples, n_numbers, n_categories, seed=0):
@@ -99,6 +100,23 @@ class PrepareTable(Comparison):
 
     def quality(self, table, features):
         return features.shape[1]
+
+
+class PrepareSweep(Sweep):
+    calls = ("fit_transform", "transform", "one-row transform")
+    without = ("2 clusters", "many clusters")
+    libraries = (OURS, "scikit-learn")
+
+    def model(self, corner, library):
+        if library == OURS:
+            from fastcluster_vn import Prepare
+
+            return Prepare()
+        from sklearn.impute import SimpleImputer
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        return make_pipeline(SimpleImputer(), StandardScaler())
 
 
 class Explain(Comparison):

@@ -1,14 +1,17 @@
 """The columns of a table and their kinds, for pandas and Polars frames and for arrays."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+from itertools import starmap
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
 Kind = Literal["numeric", "boolean", "categorical", "ordered", "time"]
+_BLOCK_ITEMS = 1 << 14
 
 
 @dataclass
@@ -26,13 +29,21 @@ class Column:
     levels: list | None = None
     is_date: bool = False  # of a "time" column; otherwise it holds durations
 
+    @cached_property
+    def is_finite(self) -> bool:
+        """Whether no value is missing or infinite."""
+        return bool(np.isfinite(self.values).all())
+
+    def known(self) -> np.ndarray:
+        """The values that are not missing."""
+        return self.values if self.is_finite else self.values[~np.isnan(self.values)]
+
     def as_categories(self) -> "Column":
         """This column with each distinct value as a level."""
         if self.levels is not None:
             return Column(self.name, "categorical", self.values, self.levels)
-        known = ~np.isnan(self.values)
-        levels = np.unique(self.values[known])
-        codes = np.where(known, np.searchsorted(levels, self.values), np.nan)
+        levels = np.unique(self.known())
+        codes = np.where(np.isnan(self.values), np.nan, np.searchsorted(levels, self.values))
         return Column(self.name, "categorical", codes, levels.tolist())
 
     def codes(self, levels: list) -> np.ndarray:
@@ -76,10 +87,24 @@ def read_column(table: Any, position: int) -> Column:
     return _from_polars(table.to_series(position))
 
 
+def each_column(table: Any) -> Iterator[Column]:
+    """As `read_column`, but sooner for all of them."""
+    if hasattr(table, "iloc"):
+        return starmap(_from_pandas, table.items())
+    if is_frame(table):
+        return map(_from_polars, table.get_columns())
+    if table.dtype.kind in "iuf" and table.size and not table.flags.f_contiguous:
+        lines, height = np.empty(table.shape[::-1]), max(_BLOCK_ITEMS // table.shape[1], 32)
+        for start in range(0, len(table), height):  # by blocks that stay in the cache
+            lines[:, start : start + height] = table[start : start + height].T
+        table = lines.T
+    return starmap(_from_array, enumerate(table.T))
+
+
 def read_columns(X: Any, categorical: Collection = (), name: str = "X") -> list[Column]:
     """Every column, with those that `categorical` names or numbers read as categories."""
     table = as_table(X, name)
-    columns = [read_column(table, at) for at in range(table.shape[1])]
+    columns = list(each_column(table))
     for at in positions_of(categorical, column_names(table), "categorical"):
         columns[at] = columns[at].as_categories()
     return columns
@@ -167,6 +192,8 @@ def _seconds(time: date | timedelta) -> float:
 
 def _from_pandas(label: Any, series: Any) -> Column:
     dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return _from_array(label, series.values)
     if hasattr(dtype, "categories"):
         codes, levels = series.cat.codes.to_numpy().astype(np.intp), dtype.categories.tolist()
         if dtype.ordered:

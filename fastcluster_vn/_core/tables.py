@@ -1,11 +1,12 @@
 """Checks of a table of typed columns, to fit a model or to apply one."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse as sp
 
-from .columns import Column, as_table, column_names, is_frame, read_column
+from .columns import Column, as_table, column_names, each_column, is_frame, read_column
 
 _PLAIN = {str, int, float, bool}
 
@@ -29,12 +30,19 @@ def check_table(X: Any, name: str = "X") -> Any:
 
 def checked_column(table: Any, position: int) -> Column:
     """A column without infinity. Levels such as intervals become text, which a model can save."""
-    column = read_column(table, position)
+    return _checked(read_column(table, position))
+
+
+def checked_columns(table: Any) -> Iterator[Column]:
+    return map(_checked, each_column(table))
+
+
+def _checked(column: Column) -> Column:
     column.name, column.values = _plain(column.name), np.ascontiguousarray(column.values)
     if column.values.ndim != 1:
         raise TypeError(f"Column {column.name!r} holds lists or records; unnest it or drop it.")
     if column.levels is None:
-        if (infinite := np.isinf(column.values)).any():
+        if not column.is_finite and (infinite := np.isinf(column.values)).any():
             raise ValueError(
                 f"Column {column.name!r} contains infinity (row {infinite.argmax()}). Use NaN for "
                 "a missing value."
@@ -74,6 +82,8 @@ def columns_to_apply(X: Any, estimator: Any, names: list, wanted: list) -> list[
     positions = {name: at for at, name in enumerate(names)}
     if absent := [name for name in wanted if name not in positions]:
         raise ValueError(f"X lacks the columns {absent}, which were used in the fit.")
+    if wanted == names:
+        return list(checked_columns(table))
     return [checked_column(table, positions[name]) for name in wanted]
 
 
@@ -86,7 +96,7 @@ def known(values: np.ndarray) -> np.ndarray:
 def numbers_as_fitted(column: Column, kind: str) -> np.ndarray:
     """The values of a column that held numbers, or times, in the fit."""
     differs = column.levels is not None or (column.kind == "time") != (kind == "time")
-    if differs and len(known(column.values)):
+    if differs and len(column.known()):
         raise ValueError(f"Column {column.name!r} is {column.kind}, but was {kind} in the fit.")
     return column.values
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from .._core.checks import check_int
-from .._core.parallel import Run
 from .._core.sampling import sample_rows
 from .._search.merges import linkage_matrix
 from .._search.metric import Metric

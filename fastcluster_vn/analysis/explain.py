@@ -7,7 +7,8 @@ import numpy as np
 
 from .._core.checks import check_int
 from .._core.columns import Column
-from .._core.tables import check_table, checked_column, known, plain_names
+from .._core.tables import check_table, checked_columns, known, plain_names
+from ..data.encodings import median_of
 from ..data.screening import screen
 from ..metrics.labels import Groups, group_labels
 from .explanation import Cluster, Explanation
@@ -118,8 +119,7 @@ def _describing_columns(table: Any, feature_names: Sequence | None) -> list[Colu
     if len(names) != table.shape[1] or len(set(names)) < len(names):
         raise ValueError(f"feature_names must hold {table.shape[1]} different names, got {names}.")
     columns = []
-    for position, name in enumerate(names):
-        column = checked_column(table, position)
+    for name, column in zip(names, checked_columns(table), strict=True):
         column.name = name
         if isinstance(screened := screen(column), str):
             continue
@@ -177,6 +177,6 @@ def _typical_row(columns: list[Column], spreads: list[float], members: np.ndarra
         if column.kind == "categorical":
             gaps = (values != np.bincount(present.astype(np.intp)).argmax()).astype(np.float64)
         else:
-            gaps = np.abs(values - np.median(present)) / spread
-        distances += np.where(np.isnan(values), 2, gaps)
+            gaps = np.abs(values - median_of(present)) / spread
+        distances += gaps if present is values else np.where(np.isnan(values), 2, gaps)
     return int(members[distances.argmin()])

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from .._core.columns import Column
-from ..data.encodings import middle_of
 from .wording import percent, rounded, shown, value_of
 
 # A band of values is a trait only if it says clearly more than "high" or "low" does.
@@ -49,7 +48,7 @@ def find_trait(column: Column, inside: np.ndarray, outside: np.ndarray) -> Trait
     if column.levels is not None:
         middle, pair = "median", [_quantiles(values, [0.5])[0] for values in (inside, outside)]
     else:
-        middle, pair = "median", [middle_of(inside), middle_of(outside)]
+        middle, pair = "median", [_middle(inside), _middle(outside)]
         if pair[0] == pair[1]:
             middle, pair = "mean", [inside.mean(), outside.mean()]
     own, rest = (
@@ -80,6 +79,10 @@ def _category_trait(column: Column, inside: np.ndarray, outside: np.ndarray) -> 
 
 def _quantiles(ordered: np.ndarray, shares: list[float]) -> np.ndarray:
     return ordered[[round(share * (len(ordered) - 1)) for share in shares]]
+
+
+def _middle(ordered: np.ndarray) -> float:
+    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
 
 
 def _share_within(ordered: np.ndarray, band: np.ndarray) -> float:

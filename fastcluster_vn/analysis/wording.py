@@ -1,6 +1,7 @@
 """A column's values as its table would write them."""
 
 import datetime as dt
+import math
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def rounded(column: Column, values: Any, spread: float, how: Any = np.rint) -> n
     if column.kind == "time" and spread >= 1:
         step = max(step for step in _TIME_STEPS if step <= spread)
         return how(values / step) * step
-    exponent = int(np.floor(np.log10(spread)))
+    exponent = math.floor(math.log10(spread))
     power = 10.0 ** abs(exponent)  # exact, where its reciprocal is not
     with np.errstate(over="ignore"):
         result = how(values / power) * power if exponent >= 0 else how(values * power) / power

@@ -1,19 +1,22 @@
 """How one column of a table becomes features.
 
-scikit-learn's transformers learn each encoding, which is then kept as a few plain numbers. In
-every encoding a distance of 1 is one unit of the column: one standard deviation (or what else
-the scaling takes) of a number, or one change of category.
+scikit-learn's transformers learn what a column's moments and counts do not already tell, and the
+result is kept as a few plain numbers. In every encoding a distance of 1 is one unit of the column:
+one standard deviation (or what else the scaling takes) of a number, or one change of category.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
 
 from .._core.columns import Column
 from .._core.sampling import sample_rows
-from .._core.tables import codes_as_fitted, known, numbers_as_fitted
+from .._core.tables import codes_as_fitted, numbers_as_fitted
+from ._moments import moments
 from .spelled import spelled_values
 
 SCALINGS = {
@@ -115,17 +118,16 @@ def level_of(level: Any, kind: str) -> Any:
 
 def learn_number(column: Column, scaling: str, compress: bool) -> tuple[NumberEncoding, str]:
     """The encoding of a column of numbers, times or ranks, and what it does, in words."""
-    values = known(column.values)
-    low, high = float(values.min()), float(values.max())
-    if not 1e-300 < high - low < 1e300:
+    values = column.known()
+    low, high, mean, deviation, kurtosis = moments(values)
+    if not 1e-300 < high - low < 1e300 or not math.isfinite(mean):
         raise ValueError(f"The scale of column {column.name!r} is too extreme; rescale it.")
     n_missing = len(column.values) - len(values)
-    scaled = (values - low) / (high - low)
-    is_stepped = _is_stepped(scaled)
+    is_stepped = _is_stepped(values, low, high)
     if is_stepped:
-        fill = low + (high - low) * float(scaled.mean())
+        fill = low + (high - low) * mean
     else:
-        fill = middle_of(np.sort(values if n_missing else values[sample_rows(len(values))]))
+        fill = median_of(values if n_missing else values[sample_rows(len(values))])
     encoding = NumberEncoding(column.name, column.kind, column.levels, fill, low, high - low)
     done = {"time": ["read as elapsed time"], "ordered": ["ranked"]}.get(column.kind, [])
     if n_missing:
@@ -133,10 +135,19 @@ def learn_number(column: Column, scaling: str, compress: bool) -> tuple[NumberEn
             f"{n_missing:,} missing filled with the {'average' if is_stepped else 'median'}"
         )
     if is_stepped:
-        steps = "three values, as 0, 0.5 and 1" if (scaled == 0.5).any() else TWO_VALUES
+        has_middle = ((values > low) & (values < high)).any()
+        steps = "three values, as 0, 0.5 and 1" if has_middle else TWO_VALUES
         return encoding, ", ".join([steps, *done])
 
-    if compress and _kurtosis(scaled) > HEAVY_KURTOSIS:
+    is_heavy = compress and kurtosis > HEAVY_KURTOSIS
+    if not is_heavy and scaling != "robust":  # the moments say it all
+        if scaling == "standard":
+            encoding.center, encoding.scale = mean, deviation
+        return encoding, ", ".join([*done, SCALINGS[scaling]])
+
+    if not is_heavy:
+        scaled = (values - low) / (high - low)
+    else:
         done.append("heavy tails compressed")
         encoding.pivot, encoding.unit = fill, _core_spread(values, fill)
         scaled = np.arcsinh(np.clip((values - fill) / encoding.unit, -FARTHEST, FARTHEST))
@@ -151,25 +162,25 @@ def learn_number(column: Column, scaling: str, compress: bool) -> tuple[NumberEn
     return encoding, ", ".join([*done, SCALINGS[scaling]])
 
 
-def middle_of(ordered: np.ndarray) -> float:
-    """The median of sorted values; NumPy sorts faster than it finds a median."""
-    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+def median_of(values: np.ndarray) -> float:
+    """Several times sooner than `np.median`, which selects two places and looks for NaN."""
+    half, parted = len(values) // 2, values.copy()
+    parted.partition(half)
+    return float(parted[half] if len(values) % 2 else (parted[:half].max() + parted[half]) / 2)
 
 
-def _is_stepped(scaled: np.ndarray) -> bool:
-    """Whether values from 0 to 1 are only two, or three even steps that repeat.
+def _is_stepped(values: np.ndarray, low: float, high: float) -> bool:
+    """Whether the values are only two, or three even steps that repeat.
 
     Such a column is a category in all but type, and weighs as one. Scaled as a measurement, its
     gaps would draw the clusters' borders whatever the other columns say.
     """
-    steps = 2 if len(scaled) > 6 else 1
-    return all((part * steps == np.rint(part * steps)).all() for part in (scaled[:64], scaled))
-
-
-def _kurtosis(values: np.ndarray) -> float:
-    squares = values - values.mean()
-    squares *= squares
-    return float(np.einsum("i,i", squares, squares) / len(values) / squares.mean() ** 2)
+    steps = 2 if len(values) > 6 else 1
+    for value in values[:8].tolist():
+        if (value - low) / (high - low) * steps % 1:
+            return False
+    places = (values - low) / (high - low) * steps
+    return bool((places == np.rint(places)).all())
 
 
 def _core_spread(values: np.ndarray, median: float) -> float:
@@ -181,23 +192,27 @@ def _core_spread(values: np.ndarray, median: float) -> float:
 
 
 def _center_and_scale(X: np.ndarray, scaling: str) -> tuple[float, float]:
-    if scaling == "range":
-        scaler = MinMaxScaler().fit(X)
-        return float(scaler.data_min_[0]), float(scaler.data_range_[0])
-    if scaling == "robust":
-        scaler = RobustScaler(unit_variance=True).fit(X)
-        return float(scaler.center_[0]), float(scaler.scale_[0])
-    scaler = StandardScaler().fit(X)
-    return float(scaler.mean_[0]), float(scaler.scale_[0])
+    with config_context(assume_finite=True, transform_output="default"):
+        if scaling == "range":
+            scaler = MinMaxScaler().fit(X)
+            return float(scaler.data_min_[0]), float(scaler.data_range_[0])
+        if scaling == "robust":
+            scaler = RobustScaler(unit_variance=True).fit(X)
+            return float(scaler.center_[0]), float(scaler.scale_[0])
+        scaler = StandardScaler().fit(X)
+        return float(scaler.mean_[0]), float(scaler.scale_[0])
 
 
 def learn_category(column: Column, max_categories: int) -> tuple[CategoryEncoding | None, str]:
     """As `learn_number`; there is no encoding if every category is rare."""
     categories = column.as_categories()
     levels = categories.levels or []
-    codes = known(categories.values).astype(np.intp)
+    codes = categories.known().astype(np.intp)
     common = np.arange(len(levels))
-    if len(levels) > 2:
+    counts = np.bincount(codes, minlength=len(levels))
+    if len(levels) > 2 and (
+        len(levels) >= max_categories or counts.min() < 2 * RARE_SHARE * len(codes)
+    ):
         encoder = OneHotEncoder(min_frequency=RARE_SHARE, max_categories=max_categories)
         encoder.fit(codes[sample_rows(len(codes)), None])
         rare = encoder.infrequent_categories_[0]
@@ -207,7 +222,7 @@ def learn_category(column: Column, max_categories: int) -> tuple[CategoryEncodin
 
     n_rare = len(levels) - len(common)
     width = len(common) + (n_rare > 0)
-    shares = np.bincount(codes)[common] / len(codes)
+    shares = counts[common] / len(codes)
     shares = np.append(shares, 1 - shares.sum())[:width]
     # Two categories are then at a distance of 1. The average row stands in for a missing value.
     corners = np.eye(width) / np.sqrt(2)

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._core.columns import Column
+from .._core.columns import Column, column_names, is_frame
+from .._core.inputs import plain_values
 from .._core.memory import require_memory
 from .encodings import Encoding, NumberEncoding, Numbers
 
 BLOCK_ITEMS = 1 << 16  # features that are written at a time, so that they stay in the cache
+FEW_ROWS = 10_000  # of a frame, which is then copied sooner than its columns are fetched
 NARROW = 32  # with fewer columns, NumPy's loops are faster along the columns than along the rows
 
 
@@ -17,12 +19,12 @@ class Features:
     """`names` are those of all the columns of the fit, dropped ones included."""
 
     def __init__(self, encodings: list[Encoding], names: Iterable) -> None:
-        self.encodings = encodings
+        self.encodings, self.names = encodings, list(names)
         self.starts = np.cumsum([0, *(len(e.feature_names("")) for e in encodings)]).tolist()
         numbers = {at: e for at, e in enumerate(encodings) if isinstance(e, NumberEncoding)}
         self.numbers, self.of_numbers = Numbers(list(numbers.values())), list(numbers)
         self.places = _as_index([self.starts[at] for at in numbers])
-        positions = {name: at for at, name in enumerate(names)}
+        positions = {name: at for at, name in enumerate(self.names)}
         self.sources = _as_index([positions[encoding.name] for encoding in encodings])
         self.all_plain = all(e.kind == "numeric" for e in encodings) and len(numbers) == len(
             encodings
@@ -42,16 +44,14 @@ class Features:
                     features[rows, places] = encoding.table.take(lines[at][rows], axis=0)
         return features
 
-    def takes_whole(self, X: Any, n_columns: int) -> bool:
-        """Whether X is an array of numbers that need not be taken apart into columns."""
-        return bool(
-            self.all_plain
-            and type(X) is np.ndarray
-            and X.dtype.kind in "iuf"
-            and X.shape[1:] == (n_columns,)
-            and len(X)
-            and not np.isinf(X).any()
-        )
+    def as_whole(self, X: Any) -> np.ndarray | None:
+        """X as an array, if it holds numbers that need not be taken apart into columns."""
+        if not self.all_plain:
+            return None
+        if is_frame(X) and X.shape[0] < FEW_ROWS and column_names(X) == self.names:
+            X = plain_values(X)[0]
+        fits = type(X) is np.ndarray and X.dtype.kind in "iuf" and X.shape[1:] == (len(self.names),)
+        return X if fits and len(X) and not np.isinf(X).any() else None
 
     def of_array(self, X: np.ndarray) -> np.ndarray:
         features = self._empty(len(X))

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -16,7 +15,7 @@ from .._core.sampling import sample_rows
 from .._core.state import check_fitted
 from .._core.tables import (
     check_table,
-    checked_column,
+    checked_columns,
     columns_to_apply,
     plain_names,
     record_columns,
@@ -108,14 +107,18 @@ class Prepare(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """`fit`, then `transform`, reading the table once."""
         columns = self._learn(X)
-        return self._features().of_columns(columns)
+        features = self._features()
+        if isinstance(X, np.ndarray) and (array := features.as_whole(X)) is not None:
+            del columns  # which are copies
+            return features.of_array(array)
+        return features.of_columns(columns)
 
     def transform(self, X: Any) -> np.ndarray:
         """The features of these rows. A category that is new counts as rare, or as missing."""
         check_fitted(self, "encodings_")
         features = self._features()
-        if features.takes_whole(X, self.n_features_in_):
-            return features.of_array(X)
+        if (array := features.as_whole(X)) is not None:
+            return features.of_array(array)
         return features.of_columns(columns_to_apply(X, self, list(self.summary_), self.kept_))
 
     def _features(self) -> Features:
@@ -148,8 +151,7 @@ class Prepare(TransformerMixin, BaseEstimator):
 
         summary, encodings, kept = {}, [], []
         bases: dict[Any, np.ndarray] = {}
-        for position in range(len(names)):
-            column = checked_column(table, position)
+        for column in checked_columns(table):
             encoding, done = self._encoding(column, column.name in spared)
             if encoding is not None and self.drop_redundant:
                 twins = _add_unless_redundant(bases, encoding, column, column.name in spared)
@@ -178,8 +180,7 @@ class Prepare(TransformerMixin, BaseEstimator):
             return None, screened
         if screened.kind in ("categorical", "boolean"):
             return learn_category(screened, self.max_categories)
-        with config_context(assume_finite=True, transform_output="default"):
-            return learn_number(screened, self.scaling, self.compress_tails)
+        return learn_number(screened, self.scaling, self.compress_tails)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

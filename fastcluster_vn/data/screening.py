@@ -5,7 +5,6 @@ import re
 import numpy as np
 
 from .._core.columns import Column
-from .._core.tables import known
 from .spelled import spelled_values
 
 MANY_LEVELS = 50  # with more, decimals or dates in text are measurements rather than categories
@@ -22,7 +21,7 @@ def screen(column: Column, keep: bool = False) -> Column | str:
     and text that spells many different decimals or dates becomes those.
     """
     column = _as_measured(column, keep) or column
-    values = known(column.values)
+    values = column.known()
     if not len(values):
         return "empty"
     if values[0] == values[-1] and values.min() == values.max():
@@ -47,7 +46,7 @@ def _as_measured(column: Column, keep: bool) -> Column | None:
     if column.kind != "categorical" or _last_word(str(column.name)) in _LABEL_WORDS:
         return None
     levels = column.levels or []
-    is_unique = _is_mostly_unique(len(levels), len(known(column.values)))
+    is_unique = _is_mostly_unique(len(levels), len(column.known()))
     if not is_unique and (keep or len(levels) <= MANY_LEVELS):
         return None
     text = "".join(map(str, levels))
@@ -61,7 +60,7 @@ def _last_word(name: str) -> str:
 
 
 def _is_whole(values: np.ndarray) -> bool:
-    return all((part == np.rint(part)).all() for part in (values[:64], values))
+    return not any(v % 1 for v in values[:8].tolist()) and bool((values == np.rint(values)).all())
 
 
 def _is_mostly_unique(n_distinct: int, count: int) -> bool:

@@ -10,6 +10,7 @@ from mixed_tables import adult, customers, penguins
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse as sp
 from scipy.spatial.distance import pdist
+from scipy.stats import kurtosis
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
@@ -18,6 +19,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import fastcluster_vn as fc
 from fastcluster_vn import Prepare
+from fastcluster_vn.data._moments import moments
 
 from support import blobs
 
@@ -55,6 +57,25 @@ def test_units_do_not_matter(scale, offset):
     assert_allclose(
         Prepare().fit_transform(X * scale + offset), Prepare().fit_transform(X), atol=1e-5
     )
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 7, 1001])
+def test_moments(count):
+    values = np.random.default_rng(count).lognormal(size=count) + 1e6
+    scaled = (values - values.min()) / np.ptp(values)
+    expected = values.min(), values.max(), scaled.mean(), scaled.std(), kurtosis(scaled) + 3
+    assert_allclose(moments(values), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_frame_of_numbers_is_transformed_by_name(library):
+    columns = {"a": [1.5, None, 4, 9], "b": [3, 1, 8, 20], "c": np.float32([0.1, 5, 2, 7])}
+    prepare = Prepare()
+    features = prepare.fit_transform(table := library.DataFrame(columns))
+    assert_array_equal(prepare.transform(table), features)
+    assert_array_equal(prepare.transform(table[["c", "b", "a"]]), features)
+    with pytest.raises(ValueError, match="'b' contains infinity"):
+        prepare.transform(library.DataFrame(columns | {"b": [np.inf] * 4}))
 
 
 def test_says_what_it_did_to_each_column():

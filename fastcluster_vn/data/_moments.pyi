@@ -1,0 +1,3 @@
+import numpy as np
+
+def moments(values: np.ndarray) -> tuple[float, float, float, float, float]: ...
