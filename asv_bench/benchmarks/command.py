@@ -1,5 +1,6 @@
 """Whole runs of the command in a new process, imports included, and the readers alone."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -57,6 +58,9 @@ class ClusterFile(Comparison):
 
     def job(self, data, library):
         if library == OURS:
+            import fastcluster_vn
+
+            compileall.compile_dir(fastcluster_vn.__path__[0], quiet=1)  # as installing does
             return lambda: run(data, *COMMAND, "cluster", "in.csv", "-k", "8", "--out", "out.csv")
         import pandas  # noqa: F401
 

@@ -1,13 +1,13 @@
 """The subcommands and their options."""
 
 from dataclasses import dataclass, fields
-from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from .imports import import_sklearn
 from .methods import METHODS, method_name, split_arguments
 from .targets import check_targets
 
@@ -76,6 +76,8 @@ Text = Annotated[Texts, _reading("Columns that hold categories.", metavar="A,B")
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from importlib import metadata
+
         print(metadata.version("fastcluster_vn"))
         raise typer.Exit
 
@@ -160,6 +162,7 @@ def predict(
     missing: Missing = None,
 ) -> None:
     """Label new rows with a saved model. Without --out, they are printed."""
+    import_sklearn()
     from .predict import run
 
     run(model, file, Options.of(context.params), out)
@@ -222,6 +225,7 @@ def movielens(
     report: Report = None,
 ) -> None:
     """Cluster MovieLens users by their mean rating in each genre."""
+    import_sklearn()
     from .movielens import run
 
     run(folders, list(dict.fromkeys(k or (30, 50))), user, init, seed, report)

@@ -1,7 +1,6 @@
 """The file that a subcommand reads."""
 
 import re
-import sys
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
@@ -14,6 +13,7 @@ from ..data.cells import Cells, read_array, read_cells
 from ..data.table import find_columns, naming
 from ..data.values import ColumnReader
 from .app import Options
+from .imports import import_sklearn
 from .methods import ON_SPHERE
 
 _COORDINATES = (r"(lat|latitude|vĩ độ|vi do)", r"(lon|lng|long|longitude|kinh độ|kinh do)")
@@ -86,18 +86,8 @@ def start_reading(path: Path, options: Options, method: str | None = None) -> Re
     pool = ThreadPoolExecutor(1)
     reading = pool.submit(read)
     pool.shutdown(wait=False)
-    _import_sklearn()
+    import_sklearn()
     return reading
-
-
-def _import_sklearn() -> None:
-    """It would import pandas, if that is installed, and the command has no use for it."""
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]  # so that importing it fails
-        try:
-            import sklearn  # noqa: F401
-        finally:
-            del sys.modules["pandas"]
 
 
 def _chosen_columns(source: Source, method: str | None) -> tuple[Any, list[str]]:

@@ -23,7 +23,10 @@ def _console() -> Console:
 
 
 def say(text: str = "", style: str = "") -> None:
-    _console().print(Text(_printable(text), style), soft_wrap=True)
+    if style:
+        _console().print(Text(_printable(text), style), soft_wrap=True)
+    else:
+        print(_printable(text))
 
 
 def heading(text: str) -> None:

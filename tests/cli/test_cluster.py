@@ -131,11 +131,15 @@ def test_columns_and_exclude(command):
     assert used["[red]city"] == "not used"
 
 
-TYPED = 'id;x;x;note\n007;1,50; 2 ;"a;b"\n008;1,60;NA;+84 90-123\n009;9,00;8;\n010;9,10;9;"say ""hi"""\n'
+TYPED = (
+    'id;x;x;note\n007;1,50; 2 ;"a;b"\n008;1,60;NA;+84 90-123\n009;9,00;8;\n'
+    '010;9,10;9;"say ""hi"""\n'
+)
 
 
-def test_output_keeps_each_cell_as_it_was_typed(command):
-    Path("t.csv").write_text(TYPED)
+@pytest.mark.parametrize("typed", [TYPED, TYPED.replace("009;9,00;8;", '009;9,00;8; 5" disk')])
+def test_output_keeps_each_cell_as_it_was_typed(command, typed):
+    Path("t.csv").write_text(typed)
     command("cluster t.csv -k 2 --out out.csv")
     written = rows_of("out.csv", delimiter=";")
     assert [row[:-1] for row in written] == rows_of("t.csv", delimiter=";")

@@ -81,3 +81,17 @@ def test_movielens_errors(command):
     Path("ml/ratings.dat").write_text("1::1::5::0\n1::2\n")
     assert "ratings.dat, line 2" in command.error("movielens ml")
     assert "absent" in command.error("movielens absent")
+
+
+def test_modules_that_were_put_off_still_work():
+    code = """
+import sys
+from fastcluster_vn.cli.imports import import_sklearn
+import_sklearn()
+assert "pandas" not in sys.modules
+from sklearn.preprocessing import RobustScaler
+assert abs(RobustScaler(unit_variance=True).fit([[0], [1], [2]]).scale_[0] - 1 / 1.349) < 1e-3
+import pandas, scipy.stats.mstats
+assert scipy.stats.__file__
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
