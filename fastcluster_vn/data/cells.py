@@ -10,7 +10,7 @@ import numpy as np
 from .delimited import Delimited
 from .extras import from_extra
 from .layout import Table, find_header, find_table, table_below, unique_names
-from .plain import shows_floats
+from .plain import shown_type
 
 with from_extra("tables"):
     import polars as pl
@@ -39,9 +39,9 @@ def read_cells(
     encoding: str | None = None,
     sheet: str | int | None = None,
     header: bool | None = None,
-    parse_floats: bool = False,
+    parse_numbers: bool = False,
 ) -> Cells:
-    """`parse_floats` is faster, for a caller that needs neither the notes nor decimals as typed."""
+    """`parse_numbers` is faster, for a caller that needs neither the notes nor numbers as typed."""
     suffix = path.suffix.lower()
     if suffix == ".npy":
         return _whole(pl.from_numpy(read_array(path), orient="row").rename(_numbered))
@@ -49,7 +49,7 @@ def read_cells(
         return _whole(_parquet(path))
     if suffix in WORKBOOKS:
         return _workbook(path, sheet, header)
-    return _delimited(Delimited(path, sep, encoding), sep is not None, header, parse_floats)
+    return _delimited(Delimited(path, sep, encoding), sep is not None, header, parse_numbers)
 
 
 def _numbered(name: str) -> str:
@@ -130,10 +130,10 @@ def _shown(value: Any) -> str:
     return value.isoformat() if isinstance(value, datetime.date) else str(value)
 
 
-def _delimited(text: Delimited, given: bool, header: bool | None, parse_floats: bool) -> Cells:
+def _delimited(text: Delimited, given: bool, header: bool | None, parse_numbers: bool) -> Cells:
     """`given` tells whether the user named the separator."""
     sep, widths = text.separator, list(map(len, text.head))
-    table = _with_floats(text, header) if parse_floats and len(set(widths)) == 1 else None
+    table = _with_numbers(text, header) if parse_numbers and len(set(widths)) == 1 else None
     frame, kept, _, typed_header, notes = table or find_table(text.cells(), header, widths)
     if not given and sep in ", " and typed_header is None and frame.width == 2 and kept[0] == 1:
         raise ValueError(
@@ -148,14 +148,22 @@ def _delimited(text: Delimited, given: bool, header: bool | None, parse_floats: 
     return Cells(frame, kept + 1, typed_header, notes, sep, text.is_plain_utf8)
 
 
-def _with_floats(text: Delimited, header: bool | None) -> Table | None:
-    """The table, if its first rows show columns of decimals and the parser finds them so."""
+def _with_numbers(text: Delimited, header: bool | None) -> Table | None:
+    """The table, if its first rows show columns of numbers and the parser finds them so."""
     if len(text.head) < _ENOUGH_ROWS or not all(map(any, text.head)):
         return None
     columns = list(zip(*text.head, strict=True))
     at, start = find_header(columns, header)
-    floats = {place for place, cells in enumerate(columns) if shows_floats(cells[start:])}
-    if not floats or (grid := text.regular_cells(start, floats)) is None:
+    types = [shown_type(cells[start:]) for cells in columns]
+    if at is not None:  # a header of years that came again would pass for a row
+        types = [
+            None if name[:1].isdecimal() else t
+            for name, t in zip(text.head[at], types, strict=True)
+        ]
+    # Whole numbers may be codes, and beside decimals they often turn out to be decimals too.
+    if pl.Int64 in types and (pl.Float64 in types or text.has_leading_zeros()):
+        types = [None if dtype == pl.Int64 else dtype for dtype in types]
+    if not any(types) or (grid := text.regular_cells(start, types)) is None:
         return None
     table = table_below(grid, None if at is None else text.head[at])
     return table._replace(rows=table.rows + start)

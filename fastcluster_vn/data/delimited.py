@@ -8,9 +8,10 @@ import mmap
 import os
 import re
 import zlib
-from collections.abc import Collection, Iterator
-from itertools import islice, zip_longest
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,9 @@ with from_extra("tables"):
 
 _SAMPLE_LINES, _SAMPLE_BYTES = 50, 1 << 16  # what the separator and the width are judged from
 _LARGE = 1 << 18  # bytes, above which a file is mapped rather than copied
-_FLOAT, _STRING = pl.Float64(), pl.String()
+_STRING = pl.String()
 _LONE_RETURN = re.compile(r"\r[^\n]")
+_PARTING_SPACE = re.compile(r"[^,;\t| ] ")  # one that does not pad another separator
 _SEPARATORS = ",;\t| "
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _NAME_ENCODING = (
@@ -71,10 +73,10 @@ class Delimited:
             return _any_cells(_text(self._raw[:], self._encoding)[0], self.separator, self._names)
         return frame
 
-    def regular_cells(self, skip: int = 0, floats: Collection[int] = ()) -> pl.DataFrame | None:
+    def regular_cells(self, skip: int = 0, types: Sequence[Any] = ()) -> pl.DataFrame | None:
         """Those below `skip` lines, if the text keeps to RFC 4180 with a record to each line.
 
-        The columns at `floats` must hold numbers only. Polars reads this ten times as fast.
+        Columns must be of their `types`, where those are not None. Polars reads this fast.
         """
         if not self._is_regular:
             return None
@@ -86,7 +88,7 @@ class Delimited:
                 separator=self.separator,
                 quote_char='"' if quoted else None,
                 skip_lines=skip,
-                schema={n: _FLOAT if at in floats else _STRING for at, n in enumerate(self._names)},
+                schema={name: dtype or _STRING for name, dtype in zip_longest(self._names, types)},
                 missing_columns="insert",
                 glob=False,
             )
@@ -95,13 +97,24 @@ class Delimited:
         # A quote that was left open can swallow rows.
         return None if quoted and skip + len(frame) != self._n_lines() else frame
 
+    def has_leading_zeros(self) -> bool:
+        """Whether some cell or word may begin with a zero and two more digits."""
+        data = np.frombuffer(self._raw, np.uint8)
+        for at in range(0, len(data), _LARGE):
+            piece = data[at : at + _LARGE + 3]
+            digits, before = piece - ord("0"), piece[:-3]  # other bytes wrap round to above 9
+            opens = (before <= ord(",")) | (before == ord(self.separator))
+            if (opens & (digits[1:-2] == 0) & (digits[2:-1] <= 9) & (digits[3:] <= 9)).any():
+                return True
+        return re.match(rb"[\W]*0\d\d", self._raw[:20]) is not None
+
     def _has(self, part: bytes) -> bool:
         return self._raw.find(part, 0) >= 0
 
     def _n_lines(self) -> int:
         data = np.frombuffer(self._raw, np.uint8)
         pieces = (data[at : at + _LARGE] for at in range(0, len(data), _LARGE))
-        return sum(np.count_nonzero(piece == 10) for piece in pieces) + int(data[-1] != 10)
+        return int(sum(np.count_nonzero(piece == 10) for piece in pieces) + (data[-1] != 10))
 
 
 def _contents(path: Path) -> bytes | mmap.mmap:
@@ -133,7 +146,7 @@ def _text(raw: bytes, encoding: str | None, errors: str = "strict") -> tuple[str
 def _separator(lines: list[str]) -> str:
     sample = "".join(lines).replace("\0", "")
     found = [mark for mark in _SEPARATORS if mark in sample]
-    if " " in found and not all(" " in line for line in lines):
+    if " " in found and not all(map(_PARTING_SPACE.search, lines)):
         found.remove(" ")
     if len(found) == 1 and all(found[0] in line for line in lines):  # there is nothing to choose
         return found[0]
@@ -148,27 +161,31 @@ def _separator(lines: list[str]) -> str:
 
 def _any_cells(text: str, sep: str, names: list[str]) -> pl.DataFrame:
     """Also with inch marks, padding before quotes, line breaks in cells, or other line ends."""
-    records, schema = _records(text, sep, len(names)), dict.fromkeys(names, pl.String)
-    pieces = [pl.DataFrame(schema=schema)]
-    while rows := list(islice(records, 500)):  # few enough to die young, and spare the collector
-        columns = zip_longest(schema, *rows, fillvalue="")
-        pieces.append(pl.DataFrame({name: cells for name, *cells in columns}, schema))
-    return pl.concat(pieces, rechunk=True).select(pl.all().replace("", None))
+    width, records = len(names), _records(text, sep, len(names))
+    cells = pl.Series(dtype=_STRING)
+    while piece := list(chain.from_iterable(islice(records, 1 + 20_000 // width))):
+        cells.append(pl.Series(piece, dtype=_STRING))
+    columns = {
+        n: pl.first().gather_every(width, at).replace("", None) for at, n in enumerate(names)
+    }
+    return cells.rechunk().to_frame().select(**columns)
 
 
 def _records(text: str, sep: str, width: int) -> Iterator[list[str]]:
+    """Each with `width` cells."""
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    reader = csv.reader(io.StringIO(text, None), delimiter=sep, skipinitialspace=True, strict=True)
+    skip = sep == " " or f'{sep} "' in text  # otherwise padding is kept, as it was typed
+    reader = csv.reader(io.StringIO(text, None), delimiter=sep, skipinitialspace=skip, strict=True)
     line = 1
     try:
         for cells in reader:
-            if len(cells) > width:
+            if len(cells) != width:
                 if "".join(cells[width:]).strip():
                     raise ValueError(
                         f"line {line} has more cells than the {width} of the first lines. Put "
                         "quotes around a cell that holds the separator, or name another with --sep."
                     )
-                del cells[width:]
+                cells = (cells + [""] * width)[:width]
             yield cells
             line = reader.line_num + 1
     except csv.Error:

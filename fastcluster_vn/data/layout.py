@@ -17,7 +17,8 @@ with from_extra("tables"):
 
 _PREAMBLE = 40  # rows that may precede the data
 _HEAD = 120  # rows that show the columns' kinds
-_CLEAR_LEAD = 5
+_CLEAR_LEAD = 5  # of values over words, or the reverse, that settles it
+_FEW_ROWS = 30  # which Python compares sooner than Polars does
 _NO_VALUE = frozenset(MISSING + MISSING_NUMBER)
 _VALUE = re.compile(r"[-+−(\s$€£¥₫]*[.,]?\d[-+\d\s.,:/'eETZ%)$€£¥₫]*")  # a number or a date
 _SUMMARY = re.compile(r"(grand )?totals?|sum|average|mean|tổng( cộng| số)?|cộng", re.IGNORECASE)
@@ -71,7 +72,7 @@ def table_below(
 ) -> Table:
     """The data among `rows`, which follow `titles` and the header `typed`, of `width` fields.
 
-    A column of the grid holds text or floats.
+    A column of the grid holds text or numbers.
     """
     rows, skipped = _filled_rows(grid) if rows is None else rows, list(titles)
     if typed and len(rows) and len(repeats := _rows_equal_to(grid, _texts(typed), int(rows[0]))):
@@ -137,9 +138,10 @@ def _rows_equal_to(grid: pl.DataFrame, texts: list[str], start: int = 0) -> np.n
     else:
         rows = start + first.is_null().arg_true().to_numpy()
     for at, text in enumerate(texts):
-        if len(rows):
-            cells = grid.to_series(at).gather(rows).cast(pl.String).str.strip_chars()
-            rows = rows[(cells == text).fill_null(not text).to_numpy()]
+        if len(rows) < _FEW_ROWS:
+            return rows[[_row(grid, row) == texts for row in rows.tolist()]]
+        cells = grid.to_series(at).gather(rows).cast(pl.String).str.strip_chars()
+        rows = rows[(cells == text).fill_null(not text).to_numpy()]
     return rows
 
 
@@ -203,8 +205,9 @@ def find_header(
         if data is not None and not _counts_up(values[data]):
             break
     wide, data = wide or [0], len(top) if data is None else data
+    without_header = None, min(at for at in range(len(top)) if at >= wide[0] or values[at])
     if header is False:
-        return None, min(at for at in range(len(top)) if at >= wide[0] or values[at])
+        return without_header
     if not numeric:
         first = wide[0]
         below = (_texts(cells[first + 1 :]) for cells in columns)
@@ -228,9 +231,7 @@ def find_header(
         and not any(map(_counts_up, values[data + 1 :]))
     ):
         return data, data + 1
-    if header:
-        return wide[0], wide[0] + 1
-    return find_header(columns, header=False)
+    return (wide[0], wide[0] + 1) if header else without_header
 
 
 def _are_units(row: list[str], words: list[str]) -> bool:

@@ -49,6 +49,7 @@ def read_numbers(text: pl.Series, mark: str) -> tuple[pl.Series, pl.Series]:
     if rest.str.extract(f"({_SYMBOL})").drop_nulls().n_unique() == 1:  # dollars are not euros
         rest = rest.str.replace(rf"\s*(?:{_SYMBOL})\s*", "")
     rest = rest.str.replace(r"^\((.*)\)$", "-$1").str.replace("−", "-")
+    rest = rest.str.replace(r"^(.*[.,]\d+)-$", "-$1")  # as ledgers have it; 5- may be a grade
     group = "," if mark == "." else "."
     rest = rest.set(~rest.str.contains(_NUMBER.format(mark=mark, group=group)), None)
     found = rest.str.replace_all(f"[{group} '’]", "").str.replace(",", ".")

@@ -15,6 +15,7 @@ with from_extra("tables"):
     import polars as pl
 
 _FIRST = 20
+_FLOAT, _INTEGER = pl.Float64(), pl.Int64()
 _FEW_ROWS = 2000  # of which Python finds the distinct cells sooner than a query does
 _NO_VALUE = frozenset(MISSING + MISSING_NUMBER)
 _WHOLE = re.compile(r"-?[0-9]+")
@@ -31,11 +32,15 @@ def sample_of(text: pl.Series) -> pl.Series:
     return text.gather_every(max(1, len(text) // 200))
 
 
-def shows_floats(cells: Sequence[str]) -> bool:
-    """Whether these are all numbers or empty, and one is a fraction with a clear decimal point."""
-    if not any(float(cell) % 1 for cell in filter(_CLEAR_POINT.fullmatch, cells[:_FIRST])):
-        return False
-    return not _NOT_IN_FLOATS.search("".join(cells))
+def shown_type(cells: Sequence[str]) -> pl.DataType | None:
+    """If these are all numbers or empty: whole ones, or some with a fraction and a clear point."""
+    text = "".join(cells)
+    if text.replace("-", "").isdecimal():
+        return _INTEGER if all(map(_WHOLE.fullmatch, filter(None, cells[:5]))) else None
+    if _NOT_IN_FLOATS.search(text):
+        return None
+    has_fraction = any(float(cell) % 1 for cell in filter(_CLEAR_POINT.fullmatch, cells))
+    return _FLOAT if has_fraction else None
 
 
 def plain_reading(text: pl.Series) -> dict[str, pl.Series] | None:
@@ -44,16 +49,23 @@ def plain_reading(text: pl.Series) -> dict[str, pl.Series] | None:
     if first and first[0] != first[0].strip(" "):
         text, first = text.str.strip_chars(" "), [cell.strip(" ") for cell in first]
     if any(map(_CLEAR_POINT.fullmatch, first)):
-        values = _proven(text, text.cast(pl.Float64, strict=False))
-        return None if values is None else {".": values}
+        return _decimals(text)
     if any(map(_WHOLE.fullmatch, first)):
-        values = _proven(text, text.cast(pl.Int64, strict=False))
-        values = None if values is None or are_codes(text) else values
+        values = _proven(text, whole := text.cast(pl.Int64, strict=False))
+        if values is None:
+            others = text.filter(whole.is_null()).drop_nulls().head(_FIRST)
+            return _decimals(text) if any(map(_CLEAR_POINT.fullmatch, others)) else None
+        values = None if are_codes(text) else values
     elif moment := next(filter(None, map(_ISO.fullmatch, first)), None):
         values = _moments(text, moment)
     else:
         values = _words(text)
     return None if values is None else {"": values}
+
+
+def _decimals(text: pl.Series) -> dict[str, pl.Series] | None:
+    values = _proven(text, text.cast(pl.Float64, strict=False))
+    return None if values is None else {".": values}
 
 
 def _distinct(text: pl.Series) -> set[str]:

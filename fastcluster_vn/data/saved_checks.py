@@ -259,7 +259,7 @@ def _lattice(state: _State) -> None:
 
 
 def _cells(state: _State) -> None:
-    from ..grid._cells import N_MOMENTS
+    from ..grid._moments import N_MOMENTS
 
     keys = state.array("keys", _I8, (_SOME,), (0, 2**62))
     state.require("keys", (keys[1:] > keys[:-1]).all())
@@ -293,9 +293,10 @@ def _clique(state: _State) -> None:
 
 
 def _mixture(state: _State) -> None:
+    from ..model.fitted import as_fitted
     from ..model.gaussians import COVARIANCE_TYPES, covariance_shape
 
-    kind, k = state.get("covariance_type"), state.centers("means_")
+    kind, k = as_fitted(state.owner, "covariance_type"), state.centers("means_")
     state.require("covariance_type", kind in COVARIANCE_TYPES)
     state.array("weights_", FLOATS, (k,), (0, 1 + 1e-6))
     for name in ("covariances_", "precisions_cholesky_"):

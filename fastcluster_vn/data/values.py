@@ -68,7 +68,7 @@ class ColumnReader:
         """Each way to read a column, under the choice that it takes ("" if it takes none)."""
         kind = self.kinds.get(text.name)
         if text.dtype != pl.String and not (kind == "text" and not text.dtype.is_nested()):
-            mark = "." if self.separator else ""  # what the parser of a text file took
+            mark = "." if self.separator and text.dtype.is_float() else ""  # as the parser took it
             return {mark: text.cast(pl.Float64) if text.dtype.is_decimal() else text}
         text = text.cast(pl.String)
         if self.missing:

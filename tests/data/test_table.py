@@ -190,6 +190,7 @@ def test_a_damaged_file_is_refused_with_the_cause(read, content, name, message):
         ('a,b\n"x",5"\n"y",3"\n', None, [("x", '5"'), ("y", '3"')]),
         ('a,b\n1,x\n2, "y, z"\n', None, [(1, "x"), (2, "y, z")]),
         ("x^2,b\n1,2\n4,3\n", ["x^2", "b"], [(1, 2), (4, 3)]),
+        ("a,b\n1.25,x\n2.50-,y\n", None, [(1.25, "x"), (-2.5, "y")]),
         ("zip,v\n01234,1.2.10\n98765,1.3.11\n", None, [("01234", "1.2.10"), ("98765", "1.3.11")]),
         ("a;b\n1.234;0,5\n2.500;1,5\n", None, [(1234, 0.5), (2500, 1.5)]),
         (
@@ -256,6 +257,19 @@ DECIMALS = "x,name,y\n" + "".join(f"{at}.25,n{at % 3},0.{at}1\n" for at in range
 def test_what_the_first_rows_suggest_is_checked_on_the_rest(read, copies, late, rows):
     text = DECIMALS + DECIMALS.partition("\n")[2] * (copies - 1)
     assert read(text + late).rows() == read(text).rows() + rows
+
+
+@pytest.mark.parametrize("count", [60, 87_378, 87_379, 87_380])  # where the first piece ends
+@pytest.mark.parametrize(
+    ("late", "value"), [("012", "012"), (" 012", "012"), ("07", 7), ("1.6", 1.6), ("-", None)]
+)
+def test_whole_numbers_are_checked_to_the_last_row(read, count, late, value):
+    assert read("size\n" + "12\n" * count + late, sep=";")["size"][-1] == value
+
+
+def test_a_repeated_header_of_years(read):
+    frame = read("2019,2020\n" + "5.5,3\n" * 60 + "2019,2020\n7,1\n")
+    assert frame.columns == ["2019", "2020"] and frame["2019"].max() == 7
 
 
 def test_totals_and_slips_below_decimals(read):
