@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._core.inputs import check_rows
 from .._core.parallel import Run
 from .._core.sampling import sample_rows
+from ..model.fitted import as_fitted
 from .projection import Plane, middles
 from .style import add_number, add_shapes, axes, color_of, colors_of
 
@@ -101,7 +102,9 @@ def mixture_ellipses(model: Any, X: Any = None, *, ax: Any = None) -> Any:
     angles = np.linspace(0, 2 * np.pi, 100)
     circle = np.stack([np.cos(angles), np.sin(angles)])
     for label, mean in enumerate(plane.place(model.means_)):
-        covariance = model.covariances_[... if model.covariance_type == "tied" else label]
+        covariance = model.covariances_[
+            ... if as_fitted(model, "covariance_type") == "tied" else label
+        ]
         if np.ndim(covariance) < 2:
             covariance = np.eye(n_features) * covariance
         variances, turn = np.linalg.eigh(plane.basis.T @ covariance @ plane.basis)

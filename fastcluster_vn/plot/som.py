@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from ..model.fitted import as_fitted
 from .projection import middles
 from .style import add_number, add_shapes, axes, plain, pyplot
 
@@ -62,7 +63,7 @@ def component_planes(model: Any, *, features: Any = None, ax: Any = None) -> np.
 
 
 def _draw_nodes(ax: Any, model: Any, values: np.ndarray, scale: str = "") -> Any:
-    ax, outline = axes(ax), _HEXAGON if model.topology == "hexagonal" else _SQUARE
+    ax, outline = axes(ax), _HEXAGON if as_fitted(model, "topology") == "hexagonal" else _SQUARE
     corners = model.positions_.reshape(-1, 1, 2) + outline
     shapes = add_shapes(ax, corners, array=values.ravel(), cmap="cividis", edgecolors="face")
     ax.set(aspect="equal", xmargin=0, ymargin=0)
