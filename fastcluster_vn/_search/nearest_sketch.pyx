@@ -65,6 +65,7 @@ cdef class SketchSearch(CenterSearch):
     cdef Codes heads
     cdef Doubts* doubts  # for each thread
     cdef Hit* hits
+    cdef int32_t* scores  # for each thread, those of the pairs that heads leave
     cdef bint has_rings
 
     def __init__(self, X, double order, index_t n_centers, Run run, Sketch sketch not None):
@@ -74,6 +75,8 @@ cdef class SketchSearch(CenterSearch):
         sketch.make_room(n_centers, &self.codes, &self.heads)
         self.doubts = <Doubts*>self.arena.empty(run.n_threads, sizeof(Doubts))
         self.hits = <Hit*>self.arena.empty(run.n_threads * (n_centers + 8), sizeof(Hit))
+        if sketch.has_heads:
+            self.scores = <int32_t*>self.arena.empty(run.n_threads * PANEL * (n_centers + 1), 4)
         self.has_rings = (
             sketch.is_stored and n_centers > 4 and self.X.n_samples >= 100 * (n_centers + 16)
             and self.X.n_features <= 32
@@ -128,7 +131,7 @@ cdef class SketchSearch(CenterSearch):
             self.scan_codes(rows + first, size, thread)
         for first from 0 <= first < doubts.count by PANEL:
             size = <int>min(<index_t>PANEL, doubts.count - first)
-            self.decide(doubts.rows + first, doubts.reach + first, size, by_heads, thread)
+            self.decide(doubts.rows + first, doubts.reach + first, size, thread)
         return 0
 
     cdef void record(
@@ -175,7 +178,6 @@ cdef class SketchSearch(CenterSearch):
 
         Returns False, with nothing done, if they are so many that tiles would be faster.
         """
-        cdef int32_t labels[PANEL]
         cdef int32_t tried[PANEL]
         cdef int32_t best[PANEL]
         cdef int32_t second[PANEL]
@@ -183,18 +185,20 @@ cdef class SketchSearch(CenterSearch):
         cdef int32_t beyond[PANEL]
         cdef float upper[PANEL]
         cdef float lower[PANEL]
+        cdef double others[PANEL]
         cdef const Codes* own = &self.sketch.codes
         cdef Panel* panel = &self.sketch.benches[thread].head_panel
         cdef Hit* hits = self.hits + thread * (self.n_centers + 8)
+        cdef int32_t* scores = self.scores + thread * PANEL * (self.n_centers + 1)
         cdef index_t h, c, n_hits, n_pairs = 0
         cdef int32_t score
-        cdef uint32_t mask
+        cdef uint32_t mask, doubtful = 0
         cdef int r
         pack_panel(&self.sketch.heads, rows, count, panel)
         if not self.has_labels:
             panel_nearest(panel, count, &self.heads, self.n_centers, tried, upper, lower)
         for r in range(count):
-            labels[r] = tried[r] = self.label[rows[r]] if self.has_labels else tried[r]
+            tried[r] = self.label[rows[r]] if self.has_labels else tried[r]
             for h from 0 <= h < min(own.n_words, 512) by 16:
                 prefetch(own.words + rows[min(r + 1, count - 1)] * own.n_words + h)
             best[r], second[r] = pair_score(own, rows[r], &self.codes, tried[r]), FAR
@@ -204,64 +208,86 @@ cdef class SketchSearch(CenterSearch):
             n_pairs += count_bits(hits[h].mask)
         if (n_pairs - count) * PAIR_COST > PANEL * self.n_centers:
             return False
+        for r in range(count):
+            self.label[rows[r]], scores[r] = tried[r], best[r]
         for h in range(n_hits):
             c, mask = hits[h].other, hits[h].mask
             while mask:
                 r = lowest_bit(mask)
                 mask &= mask - 1
+                score = scores[r]
                 if c != tried[r]:
                     score = pair_score(own, rows[r], &self.codes, c)
                     second[r] = min(second[r], max(best[r], score))
                     if score < best[r]:
-                        labels[r], best[r] = <int32_t>c, score
+                        self.label[rows[r]], best[r] = <int32_t>c, score
+                scores[PANEL * (h + 1) + r] = score
         for r in range(count):
-            upper[r] = self.reach_of(rows[r], labels[r], best[r])
-            lower[r] = <float>(
-                0.999999 * min(at_least(&self.codes, second[r]), at_least(&self.heads, beyond[r]))
-            )
-        self.record(rows, count, labels, upper, lower, self.doubts + thread)
-        return True
-
-    cdef void decide(
-        self, const index_t* rows, const float* reach, int count, bint by_heads, int thread
-    ) noexcept nogil:
-        cdef int32_t limits[PANEL]
-        cdef int32_t beyond[PANEL]
-        cdef double nearest[PANEL]
-        cdef double second[PANEL]
-        cdef double others[PANEL]  # the centres not measured are at least this far
-        cdef const Codes* filter = &self.heads if by_heads else &self.codes
-        cdef Panel* panel = &self.sketch.benches[thread].panel
-        cdef Hit* hits = self.hits + thread * (self.n_centers + 8)
-        cdef index_t h, c, n_hits
-        cdef double distance
-        cdef uint32_t mask
-        cdef int r
-        if by_heads:
-            panel = &self.sketch.benches[thread].head_panel
-            pack_panel(&self.sketch.heads, rows, count, panel)
-        else:
-            self.sketch.load(rows, count, thread)
-        for r in range(count):
-            limits[r] = score_limit(filter, reach[r])
-        n_hits = panel_within(panel, count, filter, 0, self.n_centers, limits, hits, beyond)
-        for r in range(count):
-            nearest[r] = second[r] = INFINITY
-            others[r] = at_least(filter, beyond[r]) if beyond[r] < FAR else INFINITY
+            upper[r] = self.reach_of(rows[r], self.label[rows[r]], best[r])
+            others[r] = at_least(&self.heads, beyond[r])
+            lower[r] = <float>(0.999999 * min(at_least(&self.codes, second[r]), others[r]))
+            self.gap[rows[r]] = lower[r] - upper[r]
+            if not lower[r] > upper[r]:
+                doubtful |= <uint32_t>1 << r
+                limits[r], second[r] = score_limit(&self.codes, upper[r]), FAR
+                prefetch(self.X.rows.data + rows[r] * self.X.rows.row_step)
+        if not doubtful:
+            return True
+        # The scores at hand say which centres the doubtful rows must be measured from.
         for h in range(n_hits):
-            c, mask = hits[h].other, hits[h].mask
+            mask = hits[h].mask = hits[h].mask & doubtful
             while mask:
                 r = lowest_bit(mask)
                 mask &= mask - 1
-                if by_heads:
-                    distance = at_least(
-                        &self.codes, pair_score(&self.sketch.codes, rows[r], &self.codes, c)
-                    )
-                    if distance > reach[r]:
-                        others[r] = min(others[r], distance)
-                        continue
-                self.measure(rows[r], c, nearest + r, second + r, thread)
+                score = scores[PANEL * (h + 1) + r]
+                if score > limits[r]:
+                    hits[h].mask ^= <uint32_t>1 << r
+                    second[r] = min(second[r], score)
         for r in range(count):
+            others[r] = min(others[r], at_least(&self.codes, second[r]))
+        self.settle(rows, doubtful, hits, n_hits, others, thread)
+        return True
+
+    cdef void decide(
+        self, const index_t* rows, const float* reach, int count, int thread
+    ) noexcept nogil:
+        cdef int32_t limits[PANEL]
+        cdef int32_t beyond[PANEL]
+        cdef double others[PANEL]
+        cdef Panel* panel = &self.sketch.benches[thread].panel
+        cdef Hit* hits = self.hits + thread * (self.n_centers + 8)
+        cdef index_t n_hits
+        cdef int r
+        self.sketch.load(rows, count, thread)
+        for r in range(count):
+            limits[r] = score_limit(&self.codes, reach[r])
+        n_hits = panel_within(panel, count, &self.codes, 0, self.n_centers, limits, hits, beyond)
+        for r in range(count):
+            others[r] = at_least(&self.codes, beyond[r]) if beyond[r] < FAR else INFINITY
+        self.settle(rows, <uint32_t>0xFFFFFFFF >> (PANEL - count), hits, n_hits, others, thread)
+
+    cdef void settle(
+        self, const index_t* rows, uint32_t chosen, const Hit* hits, index_t n_hits,
+        const double* others, int thread,
+    ) noexcept nogil:
+        """Measure the `chosen` rows from their hits; other centres are at least `others` away."""
+        cdef double nearest[PANEL]
+        cdef double second[PANEL]
+        cdef double distance
+        cdef index_t h
+        cdef uint32_t mask
+        cdef int r
+        for r in range(PANEL):
+            nearest[r] = second[r] = INFINITY
+        for h in range(n_hits):
+            mask = hits[h].mask
+            while mask:
+                r = lowest_bit(mask)
+                mask &= mask - 1
+                self.measure(rows[r], hits[h].other, nearest + r, second + r, thread)
+        while chosen:
+            r = lowest_bit(chosen)
+            chosen &= chosen - 1
             distance = max(others[r], 0.0) / self.scale
             distance = min(second[r], distance if self.order == 1 else distance * distance)
             self.gap[rows[r]] = self.gap_between(nearest[r], distance)
