@@ -30,7 +30,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        build: [sanitized, one-lane, sixteen-lanes]
+        build: [sanitized, one-lane, avx512]
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
@@ -38,4 +38,6 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install -e ".[test]" setuptools Cython
+      - run: sudo apt-get update && sudo apt-get install -y libsimde-dev
+        if: matrix.build == 'avx512'
       - run: bash .ci/variant ${{ matrix.build }}
