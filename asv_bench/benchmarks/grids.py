@@ -2,6 +2,7 @@
 
 import itertools
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import ndimage
@@ -9,6 +10,16 @@ from scipy import ndimage
 import fastcluster_vn as fc
 
 from .common import OURS, Comparison, blobs
+from .corners import Corner, Sweep
+
+
+def numpy_sting(X, n_levels, min_count):
+    X = np.asarray(X)
+    shape, lows = (2 ** (n_levels - 1),) * X.shape[1], X.min(axis=0)
+    places = ((X - lows) * (shape[0] / (X.max(axis=0) - lows))).astype(np.intp)
+    cells = np.ravel_multi_index(places.T, shape, mode="clip")
+    counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+    return ndimage.label(counts >= min_count)[0].ravel()[cells] - 1
 
 
 class STINGFit(Comparison):
@@ -23,15 +34,7 @@ class STINGFit(Comparison):
         X, n_levels, min_count = data
         if library == OURS:
             return partial(fc.STING(n_levels=n_levels, min_count=min_count).fit_predict, X)
-
-        def label():
-            shape, lows = (2 ** (n_levels - 1),) * X.shape[1], X.min(axis=0)
-            places = ((X - lows) * (shape[0] / (X.max(axis=0) - lows))).astype(np.intp)
-            cells = np.ravel_multi_index(places.T, shape, mode="clip")
-            counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
-            return ndimage.label(counts >= min_count)[0].ravel()[cells] - 1
-
-        return label
+        return partial(numpy_sting, X, n_levels, min_count)
 
     def quality(self, data, labels):
         return np.mean(labels >= 0)
@@ -68,13 +71,13 @@ def planted(n_samples):
     return X
 
 
-def numpy_apriori(X, density, n_intervals=10):
+def numpy_apriori(X, density, n_intervals=10, max_features=np.inf):
     """The subspaces with a dense unit: a histogram for each that has a candidate."""
     lows = X.min(axis=0)
     places = ((X - lows) * (n_intervals / (X.max(axis=0) - lows))).astype(np.uint8)
     columns = np.minimum(places, n_intervals - 1).T.copy()
     found, candidates = [], [(j,) for j in range(len(columns))]
-    while candidates:
+    while candidates and len(candidates[0]) <= max_features:
         dense = {}
         for features in candidates:
             shape = (n_intervals,) * len(features)
@@ -123,3 +126,28 @@ class CLIQUEDefaults(Comparison):
 
     def quality(self, X, model):
         return sum(len(cluster.features) == 5 for cluster in model.clusters_)
+
+
+class STINGSweep(Sweep):
+    usual = Corner(n_samples=100_000, n_features=2, n_clusters=10)
+    without = ("100 columns", "1,000 columns")
+    libraries = STINGFit.libraries
+
+    def model(self, corner, library):
+        settings = {"n_levels": corner.n_samples.bit_length() // 2, "min_count": 3}
+        if library == OURS:
+            return fc.STING(**settings)
+        return SimpleNamespace(fit=partial(numpy_sting, **settings))
+
+
+class CLIQUESweep(Sweep):
+    """Clusters fill all columns here, so the search stops at pairs of them."""
+
+    without = ("1,000 columns",)
+    libraries = CLIQUEFit.libraries
+
+    def model(self, corner, library):
+        settings = {"n_intervals": 10, "density": 0.08, "max_features": 2}
+        if library == OURS:
+            return fc.CLIQUE(**settings)
+        return SimpleNamespace(fit=lambda X: numpy_apriori(np.asarray(X), **settings))

@@ -11,7 +11,7 @@ from .._core.parallel import Run
 from ..grid import clique, sting
 from ..grid._fences import fenced_corners
 from ..grid._pairs import count_units
-from ..grid._planes import bit_planes
+from ..grid._planes import bit_planes, used_labels
 from ..grid.cells import Cells
 from ..grid.extent import Extent
 from ..grid.lattice import Lattice
@@ -128,4 +128,4 @@ def _count_units(chunk: Chunk, edges: np.ndarray, units: np.ndarray) -> np.ndarr
 
 def _used_clusters(chunk: Chunk, edges: np.ndarray, labeller: Labeller) -> np.ndarray:
     labels = labeller.labels(_planes(chunk, edges), len(chunk), chunk.run)
-    return clique.used_labels(labels, labeller.n_clusters)
+    return used_labels(labels, labeller.n_clusters)

@@ -1,4 +1,4 @@
-"""STING's passes over rows and cells.
+"""STING's cells as keys: finding, counting, looking up and connecting them.
 
 A cell's key interleaves the bits of its coordinates (Morton order), so a parent's key is its
 child's shifted right, and siblings are adjacent in a sorted array.
@@ -6,22 +6,24 @@ child's shifted right, and siblings are adjacent in a sorted array.
 
 from libc.math cimport floor
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memset
 
-from fastcluster_vn._core.arrays cimport FLOAT32, Arena, Rows, address, copy_row, rows_of
+from fastcluster_vn._core.arrays cimport FLOAT32, Arena, Rows, address, rows_of
 from fastcluster_vn._core.parallel cimport Run, parallel_for
+from fastcluster_vn._core.sorting cimport Keyed, sort_keyed
 from fastcluster_vn._core.types cimport floating, index_t
+from fastcluster_vn._core.union_find cimport new_sets, unite
+from fastcluster_vn._simd.cell_keys cimport TILE, Axis, short_keys
 
 import numpy as np
+
+from fastcluster_vn.grid._moments import merge_runs
 
 cpdef enum:
     MAX_AXES = 3
 
-cpdef enum:  # an attribute's statistics; M2 to M4 are sums of powers of distances to the mean
-    MEAN, M2, M3, M4, MIN, MAX, N_MOMENTS
-
 cdef enum:
     BLOCK = 1 << 14
-    TILE = 256
     SPREAD_BITS = 11
     SPREAD_MASK = (1 << SPREAD_BITS) - 1
 
@@ -48,15 +50,6 @@ cdef inline int64_t spread(int64_t value, int n_axes) noexcept nogil:
     return bits
 
 
-cdef struct Axis:
-    double low
-    double high
-    double scale
-    int64_t last  # the cell that holds `high`, counted from `low`
-    int64_t offset
-    int64_t side
-
-
 cdef inline int64_t coordinate(double x, const Axis* axis) noexcept nogil:
     """The cell that holds x, or -1 outside the root. `Lattice.coordinates` is the same rule."""
     cdef double place = (x - axis.low) * axis.scale
@@ -69,6 +62,7 @@ cdef inline int64_t coordinate(double x, const Axis* axis) noexcept nogil:
 cdef struct Job:
     Rows X
     Axis axes[MAX_AXES]
+    bint has_short_keys
     int64_t* out
     uint32_t* counters  # per thread, one for each cell of the grid
     index_t n_counters
@@ -81,6 +75,7 @@ cdef struct Job:
 cdef int describe(Job* job, X, lattice) except -1:
     cdef int j
     job.X = rows_of(X)
+    job.has_short_keys = lattice.key_bits <= 30 and not any(lattice.offsets)
     for j in range(job.X.n_features):
         job.axes[j] = Axis(
             lattice.lows[j],
@@ -108,6 +103,9 @@ cdef void tile_keys(const Job* job, index_t start, index_t count, int64_t* keys)
     cdef int j, n_axes = <int>job.X.n_features
     cdef index_t i
     cdef const char* first
+    if job.has_short_keys:
+        short_keys(&job.X, job.axes, start, count, keys)
+        return
     for i in range(count):
         keys[i] = 0
     for j in range(n_axes):
@@ -141,21 +139,38 @@ cdef int count_keys(void* data, index_t start, index_t stop, int thread) except 
     return 0
 
 
+cdef tuple occupied(uint32_t* counters, index_t n_counters, index_t n_threads):
+    cdef index_t key, thread, n_occupied = 0
+    for thread in range(1, n_threads):
+        for key in range(n_counters):
+            counters[key] += counters[thread * n_counters + key]
+    for key in range(n_counters):
+        n_occupied += counters[key] != 0
+    found = np.empty(n_occupied, np.int64), np.empty(n_occupied, np.int64)
+    cdef int64_t* keys = <int64_t*>address(found[0])
+    cdef int64_t* counts = <int64_t*>address(found[1])
+    cdef index_t at = 0
+    key = 0
+    while at < n_occupied:
+        keys[at], counts[at] = key, counters[key]
+        at += counters[key] != 0
+        key += 1
+    return found
+
+
 def count_cells(X, lattice, Run run):
     """(keys, counts) of the occupied cells, sorted by key; rows outside the root have none."""
     cdef Job job
     describe(&job, X, lattice)
-    cdef index_t n_samples = job.X.n_samples
+    cdef Arena arena = Arena()
+    cdef index_t n_samples = job.X.n_samples, n_threads = run.n_threads if n_samples > BLOCK else 1
     job.n_counters = 1 << lattice.key_bits
     # A counter for each cell is used only where that takes less memory than a key for each row.
-    if job.n_counters <= 2 * n_samples // run.n_threads and n_samples >> 32 == 0:
-        counters = np.zeros((run.n_threads, job.n_counters), np.uint32)
-        job.counters = <uint32_t*>address(counters)
+    if job.n_counters <= 2 * n_samples // n_threads and n_samples >> 32 == 0:
+        job.counters = <uint32_t*>arena.zeros(n_threads * job.n_counters, sizeof(uint32_t))
         with nogil:
             parallel_for(run, count_keys, &job, n_samples, BLOCK, 4)
-        totals = counters.sum(axis=0, dtype=np.uint32)
-        keys = np.flatnonzero(totals != 0)
-        return keys, totals[keys].astype(np.int64)
+        return occupied(job.counters, job.n_counters, n_threads)
     keys = np.empty(n_samples, np.int64)
     job.out = <int64_t*>address(keys)
     with nogil:
@@ -176,10 +191,13 @@ def make_table(const int64_t[::1] keys, const int64_t[::1] values, int key_bits)
     """A map for `look_up`: a value for every key there can be, or a hash table of pairs."""
     cdef index_t i, slot, n_keys = keys.shape[0]
     cdef int bits = (4 * n_keys + 1).bit_length()
+    cdef int32_t* direct
     if key_bits <= min(max(bits + 3, 14), 30):
-        direct = np.full(1 << key_bits, -1, np.int32)
-        direct[np.asarray(keys)] = values
-        return direct
+        table = np.empty(1 << key_bits, np.int32)
+        direct = <int32_t*>memset(address(table), -1, sizeof(int32_t) << key_bits)
+        for i in range(n_keys):
+            direct[keys[i]] = <int32_t>values[i]
+        return table
     table = np.full((<index_t>1 << bits, 2), -1, np.int64)
     cdef int64_t* pairs = <int64_t*>address(table)
     for i in range(n_keys):
@@ -197,6 +215,15 @@ cdef inline int64_t value_of(const Job* job, int64_t key) noexcept nogil:
     while job.hashed[2 * slot] != key and job.hashed[2 * slot] >= 0:
         slot = (slot + 1) & ((<index_t>1 << job.hash_bits) - 1)
     return job.hashed[2 * slot + 1]
+
+
+cdef int read_table(Job* job, table) except -1:
+    job.direct = NULL
+    if table.ndim == 1:
+        job.direct = <const int32_t*>address(table)
+    else:
+        job.hashed, job.hash_bits = <const int64_t*>address(table), len(table).bit_length() - 1
+    return 0
 
 
 cdef int write_values(void* data, index_t start, index_t stop, int thread) except -1 nogil:
@@ -217,147 +244,83 @@ def look_up(X, lattice, int shift, table, Run run):
     cdef Job job
     describe(&job, X, lattice)
     found = np.empty(job.X.n_samples, np.int64)
-    job.out, job.shift, job.direct = <int64_t*>address(found), shift, NULL
-    if table.ndim == 1:
-        job.direct = <const int32_t*>address(table)
-    else:
-        job.hashed, job.hash_bits = <const int64_t*>address(table), len(table).bit_length() - 1
+    job.out, job.shift = <int64_t*>address(found), shift
+    read_table(&job, table)
     with nogil:
         parallel_for(run, write_values, &job, job.X.n_samples, BLOCK, 5)
     return found
 
 
-cdef inline void merge_moments(double* a, double n_a, const double* b, double n_b) noexcept nogil:
-    """Add group b to group a, which may be all zeros, by Pébay's (2008) pairwise formulas."""
-    cdef int i
-    if n_a == 0:
-        for i in range(<int>N_MOMENTS):
-            a[i] = b[i]
-        return
-    cdef double n = n_a + n_b, step = (b[<int>MEAN] - a[<int>MEAN]) / n
-    cdef double gain = step * step * n * n_a * n_b
-    a[<int>M4] += (
-        b[<int>M4]
-        + gain * step * step * (n_a * n_a - n_a * n_b + n_b * n_b)
-        + 6 * step * step * (n_a * n_a * b[<int>M2] + n_b * n_b * a[<int>M2])
-        + 4 * step * (n_a * b[<int>M3] - n_b * a[<int>M3])
-    )
-    a[<int>M3] += (
-        b[<int>M3] + gain * step * (n_a - n_b) + 3 * step * (n_a * b[<int>M2] - n_b * a[<int>M2])
-    )
-    a[<int>M2] += b[<int>M2] + gain
-    a[<int>MEAN] += step * n_b
-    a[<int>MIN] = min(a[<int>MIN], b[<int>MIN])
-    a[<int>MAX] = max(a[<int>MAX], b[<int>MAX])
-
-
-cdef struct MomentsJob:
-    Rows values
-    const int64_t* cells
-    index_t n_cells
-    index_t start  # the rows of this round
-    index_t stop
-    index_t n_parts
-    double* seen
-    double* moments
-    double* rows  # per thread
-
-
-cdef int add_rows(void* data, index_t part, index_t end, int thread) except -1 nogil:
-    """Each part owns a range of cells, so a cell meets its rows in order on any thread count."""
-    cdef MomentsJob* job = <MomentsJob*>data
-    cdef index_t i, j, cell, count, start = job.start, n_values = job.values.n_features
-    cdef index_t first = job.n_cells * part // job.n_parts, last = job.n_cells * end // job.n_parts
-    cdef double* row = job.rows + thread * (n_values + 16)
-    cdef double single[<int>N_MOMENTS]
-    cdef index_t own[TILE + 1]
-    single[<int>M2] = single[<int>M3] = single[<int>M4] = 0
-    while start < job.stop:
-        count = 0
-        for i in range(start, min(start + TILE, job.stop)):
-            own[count] = i
-            count += <size_t>(job.cells[i] - first) < <size_t>(last - first)
-        for i in range(count):
-            cell = job.cells[own[i]]
-            copy_row(&job.values, own[i], row)
-            for j in range(n_values):
-                single[<int>MEAN] = single[<int>MIN] = single[<int>MAX] = row[j]
-                merge_moments(
-                    job.moments + (cell * n_values + j) * N_MOMENTS, job.seen[cell], single, 1
-                )
-            job.seen[cell] += 1
-        start += TILE
-    return 0
-
-
-def cell_moments(values, cells, index_t n_cells, Run run):
-    """(n_cells, n_values, N_MOMENTS) from each row's values and the number of its cell."""
-    cdef Arena arena = Arena()
-    cdef MomentsJob job
-    job.values = rows_of(values)
-    cdef index_t n_values = job.values.n_features, per_round = 1 + (1 << 21) // n_values
-    moments = np.zeros((n_cells, n_values, N_MOMENTS))
-    job.cells, job.moments = <const int64_t*>address(cells), <double*>address(moments)
-    job.seen = <double*>arena.zeros(n_cells, sizeof(double))
-    job.rows = <double*>arena.empty(run.n_threads * (n_values + 16), sizeof(double))
-    job.n_cells, job.n_parts, job.stop = n_cells, run.n_threads, 0
-    with nogil:
-        while job.stop < job.values.n_samples:
-            job.start, job.stop = job.stop, min(job.stop + per_round, job.values.n_samples)
-            parallel_for(run, add_rows, &job, job.n_parts, 1, (job.stop - job.start) * n_values)
-    return moments
-
-
-def merge_runs(const int64_t[::1] keys, counts, moments, int shift):
-    """Merge the neighbours whose `key >> shift` is equal: (keys, counts, moments).
-
-    No counts means one each, and no moments means no attributes.
-    """
-    cdef index_t i, j, n_keys = keys.shape[0], last = -1, n_runs = n_keys > 0
-    cdef index_t width = 0 if moments is None else moments.shape[1] * N_MOMENTS
-    for i in range(1, n_keys):
-        n_runs += keys[i] >> shift != keys[i - 1] >> shift
-    merged = (
-        np.empty(n_runs, np.int64),
-        np.zeros(n_runs, np.int64),
-        np.empty((n_runs, width // N_MOMENTS, N_MOMENTS)),
-    )
-    cdef const int64_t* count_of = <const int64_t*>address(counts)
-    cdef const double* source = <const double*>address(moments)
-    cdef int64_t* new_keys = <int64_t*>address(merged[0])
-    cdef int64_t* new_counts = <int64_t*>address(merged[1])
-    cdef double* target = <double*>address(merged[2])
-    cdef int64_t count, total = 0, previous = -1
-    cdef bint fresh
-    with nogil:
-        for i in range(n_keys):
-            fresh = keys[i] >> shift != previous
-            last += fresh
-            total *= not fresh
-            count = 1 if count_of == NULL else count_of[i]
-            j = 0
-            while j < width:
-                merge_moments(target + last * width + j, total, source + i * width + j, count)
-                j += N_MOMENTS
-            total += count
-            previous = new_keys[last] = keys[i] >> shift
-            new_counts[last] = total
-    return merged
+cdef inline int64_t coordinate_in(int64_t key, int axis, int n_axes) noexcept nogil:
+    cdef int64_t value = 0
+    cdef int place = 0
+    key >>= n_axes - 1 - axis
+    while key:
+        value |= (key & 1) << place
+        key >>= n_axes
+        place += 1
+    return value
 
 
 def key_coordinates(const int64_t[::1] keys, int n_axes):
     """The (n_keys, n_axes) coordinates that these keys interleave."""
-    coordinates = np.zeros((keys.shape[0], n_axes), np.int64)
+    coordinates = np.empty((keys.shape[0], n_axes), np.int64)
     cdef int64_t* out = <int64_t*>address(coordinates)
     cdef index_t i
-    cdef int j, place
-    cdef int64_t key, value
+    cdef int j
     for i in range(keys.shape[0]):
         for j in range(n_axes):
-            key, value, place = keys[i] >> (n_axes - 1 - j), 0, 0
-            while key:
-                value |= (key & 1) << place
-                key >>= n_axes
-                place += 1
-            out[i * n_axes + j] = value
+            out[i * n_axes + j] = coordinate_in(keys[i], j, n_axes)
     return coordinates
+
+
+cdef inline bint is_lower(int64_t a, int64_t b, const int64_t* masks, int n_axes) noexcept nogil:
+    """Compares the coordinates of two keys in order; masks[j] has the bits of axis j."""
+    cdef int j = 0
+    while j < n_axes - 1 and not (a ^ b) & masks[j]:
+        j += 1
+    return a & masks[j] < b & masks[j]
+
+
+def connect(const int64_t[::1] keys, int n_axes, int depth):
+    """Number the groups of cells that share faces, in the order of their lowest coordinates."""
+    cdef Arena arena = Arena()
+    cdef Job job
+    cdef index_t i, other, n_keys = keys.shape[0], n_groups = 0
+    cdef index_t* parents = new_sets(arena, n_keys)
+    cdef Keyed* lowest = <Keyed*>arena.empty(2 * n_keys, sizeof(Keyed))
+    cdef int64_t masks[MAX_AXES]
+    cdef int64_t key
+    cdef int j
+    result = np.arange(n_keys, dtype=np.int64)
+    cdef int64_t* labels = <int64_t*>address(result)
+    table = make_table(keys, result, n_axes * depth)
+    read_table(&job, table)
+    with nogil:
+        for j in range(n_axes):
+            masks[j] = spread((<int64_t>1 << depth) - 1, n_axes) << (n_axes - 1 - j)
+        for i in range(n_keys):
+            for j in range(n_axes):
+                if keys[i] & masks[j]:  # the cell one step down this axis
+                    key = (keys[i] & masks[j]) - 1
+                    other = value_of(&job, (key & masks[j]) | (keys[i] & ~masks[j]))
+                    if other >= 0:
+                        unite(parents, i, other)
+        for i in range(n_keys):  # a parent comes before its child
+            if parents[i] == i:
+                lowest[n_groups], labels[i] = Keyed(keys[i], n_groups), n_groups
+                n_groups += 1
+            else:
+                labels[i] = other = labels[parents[i]]
+                if is_lower(keys[i], lowest[other].key, masks, n_axes):
+                    lowest[other].key = keys[i]
+        for i in range(n_groups):
+            key, lowest[i].key = lowest[i].key, 0
+            for j in range(n_axes):
+                lowest[i].key = lowest[i].key << depth | coordinate_in(key, j, n_axes)
+        sort_keyed(lowest, lowest + n_groups, n_groups)
+        for i in range(n_groups):
+            parents[lowest[i].item] = i
+        for i in range(n_keys):
+            labels[i] = parents[labels[i]]
+    return result

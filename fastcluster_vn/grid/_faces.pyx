@@ -1,4 +1,4 @@
-"""Connected groups of grid cells."""
+"""Connected groups of CLIQUE's units."""
 
 from libc.stdint cimport int64_t
 

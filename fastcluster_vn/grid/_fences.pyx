@@ -1,4 +1,6 @@
-"""Each column's range among the values that lie between its fences."""
+"""Where a grid lies: each column's range between fences, and CLIQUE's edges in that range."""
+
+from libc.math cimport INFINITY, fabs, floor, log10, nextafter, pow, rint
 
 from fastcluster_vn._core.arrays cimport Arena, Rows, address, get_row, rows_of
 from fastcluster_vn._core.parallel cimport Run, parallel_for
@@ -46,3 +48,33 @@ def fenced_corners(X, fences, Run run):
             run, cover_rows, &job, job.X.n_samples, ceil_div(1 << 16, n_features), n_features
         )
     return np.array([scratch[:, 0].min(axis=0), scratch[:, 1].max(axis=0)])[:, :n_features]
+
+
+cdef void cut_evenly(double low, double high, index_t n_intervals, double* edges) noexcept nogil:
+    cdef double size = max(-low, high, 1e-280), finest = 64 * (nextafter(size, INFINITY) - size)
+    cdef double width = max((high - low if high > low else 1) / n_intervals, finest)
+    cdef double digits = 3 - floor(log10(width))
+    cdef double step, up = pow(10, max(digits, 0.0)), down = pow(10, max(-digits, 0.0))
+    cdef bint rounds = max(fabs(low), fabs(low + width * n_intervals)) * up / down < 1e15
+    cdef index_t i
+    for i in range(n_intervals + 1):
+        edges[i] = low + width * i
+        if rounds:
+            step = rint(edges[i] * up / down)
+            step -= i == 0 and step * down / up > low
+            step += i == n_intervals and step * down / up < high
+            edges[i] = step * down / up
+    edges[0], edges[n_intervals] = min(edges[0], low), max(edges[n_intervals], high)
+
+
+def interval_edges(const double[:] lows, const double[:] highs, index_t n_intervals):
+    """(n_features, n_intervals + 1) even edges, rounded so that a rule is both short and exact.
+
+    An edge moves by at most a thousandth of an interval.
+    """
+    edges = np.empty((lows.shape[0], n_intervals + 1))
+    cdef double* out = <double*>address(edges)
+    cdef index_t j
+    for j in range(lows.shape[0]):
+        cut_evenly(lows[j], highs[j], n_intervals, out + j * (n_intervals + 1))
+    return edges

@@ -116,7 +116,7 @@ cdef object covering_groups(wanted, index_t size):
 
 def count_units(planes, units, Run run):
     """The number of rows in each unit, by the cheaper method. Counts of chunks add up."""
-    if units.shape[1] != 2 or len(units) < 100:
+    if units.shape[1] != 2 or len(units) * planes[:, 0, 0].size < 200_000:
         return count_sets(planes, units, run)
     cdef Arena arena = Arena()
     cdef Job job

@@ -215,6 +215,28 @@ cdef struct Assigning:
     index_t members_step
 
 
+def compile_clusters(clusters):
+    """(items, program) for `assign`."""
+    cdef Arena arena = Arena()
+    program = np.empty(sum([2 + cluster.units.size for cluster in clusters]), np.int32)
+    cdef int32_t* out = <int32_t*>address(program)
+    cdef const int32_t* intervals
+    cdef index_t i, j, size
+    cdef int32_t feature, place
+    items = {}  # each one's position
+    for cluster in clusters:
+        intervals = <const int32_t*>arena.keep(np.ascontiguousarray(cluster.units, np.int32))
+        out[0], out[1] = cluster.units.shape
+        size = out[1]
+        for j in range(size):
+            feature = cluster.features[j]
+            for i in range(out[0]):
+                place = items.setdefault(feature << ITEM_BITS | intervals[i * size + j], len(items))
+                out[2 + i * size + j] = place
+        out += 2 + out[0] * size
+    return np.array(list(items), np.int32), program
+
+
 cdef const int32_t* cluster_rows(
     const int32_t* program, const uint64_t* sets, index_t n_words, uint64_t* inside, uint64_t* unit
 ) noexcept nogil:
@@ -257,6 +279,16 @@ cdef int assign_block(void* data, index_t block, index_t end, int thread) except
             if fresh:
                 label_bits(fresh, cluster, labels + 64 * w)
     return 0
+
+
+def used_labels(const int64_t[::1] labels, index_t n_clusters):
+    """Whether each cluster has a row."""
+    is_used = np.zeros(n_clusters + 1, bool)
+    cdef char* marks = <char*>address(is_used) + 1
+    cdef index_t i
+    for i in range(labels.shape[0]):
+        marks[labels[i]] = True
+    return is_used[1:]
 
 
 def assign(planes, items, program, index_t n_clusters, index_t n_samples, members, Run run):

@@ -6,16 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.parallel import Run
-from ._cells import (
-    N_MOMENTS,
-    cell_moments,
-    count_cells,
-    key_coordinates,
-    look_up,
-    make_table,
-    merge_runs,
-)
-from ._faces import face_components
+from ._cells import count_cells, key_coordinates, look_up, make_table
+from ._moments import N_MOMENTS, cell_moments, merge_runs
 from .lattice import Lattice
 
 
@@ -65,11 +57,3 @@ def in_grid_order(keys: np.ndarray, n_axes: int, depth: int) -> tuple[np.ndarray
     coordinates = key_coordinates(keys, n_axes)
     order = np.argsort(coordinates @ (1 << depth * np.arange(n_axes)[::-1]))
     return coordinates.take(order, axis=0), order
-
-
-def connect(keys: np.ndarray, n_axes: int, depth: int) -> np.ndarray:
-    """Number the groups of cells that share faces, in the order of their lowest coordinates."""
-    coordinates, order = in_grid_order(keys, n_axes, depth)
-    labels = np.empty(len(keys), np.int64)
-    labels[order] = face_components(coordinates)
-    return labels

@@ -12,12 +12,13 @@ from .._core.inputs import as_rows, check_rows, checked_ranges
 from .._core.memory import require_memory
 from .._core.parallel import Run
 from .._core.state import check_fitted, keeping_state
+from ._fences import interval_edges
 from ._pairs import count_units
-from ._planes import bit_planes
+from ._planes import bit_planes, used_labels
 from .extent import Extent
 from .rims import with_rims
 from .subspaces import Labeller, SubspaceCluster, connected_clusters
-from .units import Count, Search, interval_edges
+from .units import Count, Search
 
 _OUTLYING = 0.01  # of the rows, at either end of a column; more may be a cluster
 
@@ -180,10 +181,3 @@ class CLIQUE(ClusterMixin, BaseEstimator):
         order = np.argsort(~is_used, kind="stable")
         self.clusters_ = [clusters[i] for i in order]
         return order
-
-
-def used_labels(labels: np.ndarray, n_clusters: int) -> np.ndarray:
-    """Whether each cluster has a row."""
-    is_used = np.zeros(n_clusters + 1, bool)
-    is_used[labels] = True
-    return is_used[:-1]

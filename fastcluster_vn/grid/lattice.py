@@ -88,5 +88,10 @@ class Lattice:
         corners = (coordinates[:, None] + np.array([[0], [1]])) << (self.depth - level)
         return self.lows + (corners - self.offsets) / self.scales
 
+    def root(self) -> np.ndarray:
+        """Its low and high corner."""
+        axes = list(zip(self.lows, self.offsets, self.scales, strict=True))
+        return np.array([[x + (end - o) / s for x, o, s in axes] for end in (0, 2**self.depth)])
+
     def cell_area(self, level: int) -> float:
         return math.prod(2 ** (self.depth - level) / scale for scale in self.scales)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from ._cells import M2, M3, M4, MAX, MEAN, MIN, key_coordinates
+from ._cells import key_coordinates
+from ._moments import M2, M3, M4, MAX, MEAN, MIN
 from .cells import Cells
 from .lattice import Lattice
 

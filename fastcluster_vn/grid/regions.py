@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._cells import key_coordinates
-from .cells import Cells, connect
+from ._cells import connect, key_coordinates
+from .cells import Cells
 from .levels import Hierarchy, share_bounds, statistics
 
 _ROUNDING = 1 - 1e-9  # a cell or a region exactly at a limit meets it

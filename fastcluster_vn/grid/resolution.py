@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._cells import merge_runs
+from ._cells import connect
+from ._moments import merge_runs
 from ._valleys import Landscape
-from .cells import connect, in_grid_order
+from .cells import in_grid_order
 from .lattice import Lattice
 
 _FINER = 0.02  # of the rows: what a coarser level must win back from the noise

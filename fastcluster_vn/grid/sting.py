@@ -197,7 +197,11 @@ class STING(ClusterMixin, BaseEstimator):
         """Set all but `labels_`. `count` gives the cells of the new rows."""
         if not first and names != self.value_names_:
             raise ValueError(f"values has columns {names}, but had {self.value_names_} before.")
-        lattice = self._first_lattice(extent) if first else self._lattice.covering(*extent.corners)
+        if first:
+            lattice, self._has_fixed_depth = self._first_lattice(extent), self.n_levels is not None
+        else:
+            self._check_same_grid()
+            lattice = self._lattice.covering(*extent.corners)
         run.begin("Counting rows")
         cells = count(lattice)
         if not first:
@@ -206,7 +210,7 @@ class STING(ClusterMixin, BaseEstimator):
         self._finish(lattice, cells, names)
 
     def _first_lattice(self, extent: Extent) -> Lattice:
-        lows, highs = extent.corners
+        lows, highs = extent.corners[0], extent.corners[1]
         n_axes = len(lows)
         if n_axes > MAX_AXES:
             raise ValueError(
@@ -227,8 +231,26 @@ class STING(ClusterMixin, BaseEstimator):
                     stacklevel=5,
                 )
             return lattice.covering(*held)
-        box = (lows, highs) if self.bounds is None else _box("bounds", self.bounds, n_axes)
+        if self.bounds is None:
+            return Lattice.over(lows, highs, depth)
+        box = _box("bounds", self.bounds, n_axes)
         return Lattice.over(box[0], box[1], depth).covering(lows, highs)
+
+    def _check_same_grid(self) -> None:
+        """The rows are gone, so their cells cannot follow new settings."""
+        lattice = self._lattice
+        # A saved model may lack this attribute.
+        fixed = vars(self).setdefault("_has_fixed_depth", self.n_levels is not None)
+        is_same = self.n_levels == (lattice.first_depth + 1 if fixed else None)
+        if self.bounds is not None:
+            box = _box("bounds", self.bounds, lattice.n_axes)
+            is_same &= np.array_equal(box, [lattice.lows, lattice.highs])
+        if not is_same:
+            warnings.warn(
+                "n_levels or bounds has changed since the grid was laid, and partial_fit keeps "
+                "that grid. Call fit to lay a new one.",
+                stacklevel=5,
+            )
 
     def _finish(self, lattice: Lattice, cells: Cells, names: list) -> None:
         """Set all but `labels_` from the cells of all rows."""
@@ -237,12 +259,12 @@ class STING(ClusterMixin, BaseEstimator):
         )
         min_count = None if self.min_count is None else check_int("min_count", self.min_count)
         depth, self.min_count_, self._dense_keys, self._dense_labels = find_clusters(
-            cells.keys, cells.counts, lattice, self.n_levels is not None, min_count
+            cells.keys, cells.counts, lattice, self._has_fixed_depth, min_count
         )
         self._lattice, self._cells, self.value_names_ = lattice, cells, names
         self.n_levels_ = depth + 1
         self.n_clusters_ = int(self._dense_labels.max(initial=-1)) + 1
-        self.bounds_ = lattice.boxes(np.zeros((1, lattice.n_axes), np.int64), 0)[0]
+        self.bounds_ = lattice.root()
 
     def _unused_bits(self) -> int:
         """The bits of a counted cell's key that lie below the bottom level."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._core.parallel import Run
-from ._planes import ITEM_BITS, assign, distinct_items
+from ._planes import ITEM_BITS, assign, compile_clusters
 from .units import DenseUnits
 
 Box = list[range]  # of intervals, one range for each feature
@@ -63,15 +63,19 @@ def connected_clusters(
     clusters = []
     for level in levels:
         groups, n_rows, listed = level.clusters()
-        sizes = np.bincount(groups)
-        units, ends = level.units[np.argsort(groups, kind="stable")], sizes.cumsum()
-        for group in np.flatnonzero(listed | projections).tolist():
-            own = units[ends[group] - sizes[group] : ends[group]]
-            features = (own[0] >> ITEM_BITS).tolist()
-            own_names, intervals = tuple(names[j] for j in features), own % (1 << ITEM_BITS)
+        if not (chosen := np.flatnonzero(listed | projections).tolist()):
+            continue
+        units = level.units.take(groups.argsort(kind="stable"), axis=0)
+        starts, intervals = [0, *np.bincount(groups).cumsum().tolist()], units % (1 << ITEM_BITS)
+        features = units.take([starts[group] for group in chosen], axis=0) >> ITEM_BITS
+        for group, own, own_edges in zip(chosen, features.tolist(), edges[features], strict=True):
             clusters.append(
                 SubspaceCluster(
-                    tuple(features), own_names, int(n_rows[group]), intervals, edges[features]
+                    tuple(own),
+                    tuple([names[j] for j in own]),
+                    int(n_rows[group]),
+                    intervals[starts[group] : starts[group + 1]],
+                    own_edges,
                 )
             )
     return sorted(clusters, key=lambda c: (-len(c.features), -c.n_rows, c.features))
@@ -81,11 +85,7 @@ class Labeller:
     """Gives each row the first of these clusters that holds it."""
 
     def __init__(self, clusters: Sequence[SubspaceCluster]) -> None:
-        units = [(np.array(c.features) << ITEM_BITS | c.units).ravel() for c in clusters]
-        self.items, members = distinct_items(np.concatenate([np.empty(0, int), *units]))
-        starts = np.cumsum([0, *map(len, units)])[:-1]
-        shapes = [length for cluster in clusters for length in cluster.units.shape]
-        self.program = np.insert(members, starts.repeat(2), shapes)
+        self.items, self.program = compile_clusters(clusters)
         self.n_clusters = len(clusters)
 
     def labels(

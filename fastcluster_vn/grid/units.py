@@ -23,25 +23,6 @@ class _ExplosionError(ValueError):
     """A pass would count more than `max_candidates` units."""
 
 
-def interval_edges(lows: np.ndarray, highs: np.ndarray, n_intervals: int) -> np.ndarray:
-    """(n_features, n_intervals + 1) even edges, rounded so that a rule is both short and exact.
-
-    An edge moves by at most a thousandth of an interval.
-    """
-    finest = 64 * np.spacing(np.maximum(np.maximum(-lows, highs), 1e-280))
-    widths = np.maximum(np.where(highs > lows, highs - lows, 1) / n_intervals, finest)[:, None]
-    edges = lows[:, None] + widths * np.arange(n_intervals + 1)
-    digits = 3 - np.floor(np.log10(widths))
-    up, down = 10 ** np.maximum(digits, 0), 10 ** np.maximum(-digits, 0)
-    steps = np.rint(edges * up / down)
-    rounded = steps * down / up
-    steps[:, 0] -= rounded[:, 0] > lows
-    steps[:, -1] += rounded[:, -1] < highs
-    edges = np.where(abs(steps).max(axis=1, keepdims=True) < 1e15, steps * down / up, edges)
-    edges[:, 0], edges[:, -1] = np.minimum(edges[:, 0], lows), np.maximum(edges[:, -1], highs)
-    return edges
-
-
 @dataclass(frozen=True)
 class DenseUnits:
     """The dense units of one dimensionality, in lexicographic order."""

@@ -12,11 +12,10 @@ from sklearn.metrics import adjusted_rand_score
 
 from fastcluster_vn import CLIQUE
 from fastcluster_vn._core.parallel import Run
-from fastcluster_vn.grid._fences import fenced_corners
+from fastcluster_vn.grid._fences import fenced_corners, interval_edges
 from fastcluster_vn.grid._pairs import count_units
 from fastcluster_vn.grid._planes import bit_planes, count_sets
 from fastcluster_vn.grid.subspaces import _minimal_cover
-from fastcluster_vn.grid.units import interval_edges
 
 from contract import EstimatorContract
 from support import blobs

@@ -78,6 +78,7 @@ class TestContract(EstimatorContract, StreamContract):
         assert len(errors) < len(results) / 2
 
 
+@pytest.mark.kernel
 @given(tables(), st.integers(1, 7), st.integers(1, 6))
 def test_labels_equal_the_oracle(X, n_levels, min_count):
     model = STING(n_levels=n_levels, min_count=min_count).fit(X)
@@ -203,6 +204,7 @@ def test_summaries_of_chunks_merge():
     lattice = model._lattice
     chunks = [slice(0, 0), slice(0, 1000), slice(1000, None)]
     parts = [Cells.of(X[rows], values[rows], lattice, Run()) for rows in chunks]
+    twin._has_fixed_depth = False
     twin._finish(lattice, Cells.merged(pickle.loads(pickle.dumps(parts))), [0, 1])
     assert_same_cells(twin, model)
 
@@ -395,3 +397,25 @@ def test_default_cells_are_no_finer_than_the_steps_of_rounded_values():
     labels = STING().fit_predict(X).reshape(4, 300)
     usual = np.median(labels, axis=1, keepdims=True)
     assert sorted(usual.ravel()) == [0, 1, 2, 3] and (labels == usual).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("before", "change"),
+    [(None, {"n_levels": 4}), (5, {"n_levels": None}), (5, {"bounds": (-50, 50)})],
+)
+def test_partial_fit_says_that_it_keeps_the_grid(before, change):
+    X = blobs(2000, 2, 3)[0]
+    model, same = (STING(n_levels=before).partial_fit(X[:1000]) for _ in range(2))
+    with pytest.warns(UserWarning, match="keeps that grid"):
+        model.set_params(**change).partial_fit(X[1000:])
+    assert_array_equal(model.labels_, same.partial_fit(X[1000:]).labels_)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(("n_features", "n_levels"), [(1, 31), (2, 16), (3, 11), (3, 12)])
+def test_the_longest_keys_of_the_vector_path(n_features, n_levels):
+    X = np.random.default_rng(0).random((700, n_features))
+    model = STING(n_levels=n_levels, min_count=1, bounds=(0, 1)).fit(X)
+    expected = np.unique(cells_of(X, n_levels, 0, 1), axis=0)
+    assert_array_equal(np.unique(model.cells().coordinates, axis=0), expected)
+    assert_array_equal(model.predict(np.r_[X[:9] + 1, X[:9] - 1, X[:9] * 1e100]), -1)
