@@ -1,12 +1,14 @@
 """Birch. scikit-learn's needs a threshold, and gets the one that ours arrives at."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 
 import fastcluster_vn as fc
 
 from .common import OURS, Comparison, blobs
+from .corners import Corner, Sweep
 
 
 class BirchFit(Comparison):
@@ -52,3 +54,23 @@ class BirchStream(Comparison):
 
     def quality(self, seeds, model):
         return len(model.subcluster_centers_)
+
+
+class BirchSweep(Sweep):
+    """scikit-learn's is always far behind betula's, and is left out."""
+
+    usual = Corner(n_samples=10_000, n_features=8, n_clusters=10)
+    calls = ("fit_predict", "predict", "one-row predict")
+    libraries = (OURS, "betula")
+
+    def model(self, corner, library):
+        if library == OURS:
+            return fc.Birch(n_clusters=corner.n_clusters, random_state=0)
+        from betula_cluster import Betula
+
+        model = Betula(corner.n_clusters, feature="spherical", method="kmeans", max_leaves=2000)
+        floats = partial(np.asarray, dtype=np.float32 if corner.form == "float32" else np.float64)
+        return SimpleNamespace(
+            fit_predict=lambda X: model.fit_predict(floats(X)),
+            predict=lambda X: model.predict(floats(X)),
+        )

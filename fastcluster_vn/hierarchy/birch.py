@@ -12,12 +12,12 @@ from sklearn.base import (
     clone,
 )
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import has_fit_parameter
 
 from .._core.checks import check_bool, check_int, check_real, seed_from
 from .._core.inputs import check_rows, check_weights
 from .._core.parallel import Run
-from .._core.state import keeping_state
+from .._core.state import check_fitted, keeping_state
 from .._search.metric import Metric
 from .._search.nearest import nearest_centers
 from .._search.pairwise import distance_matrix
@@ -120,7 +120,7 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
         """Add rows to the tree and cluster its subclusters again; without X, only the latter."""
         if X is not None:
             return self._add(X, sample_weight, first=not hasattr(self, "_tree"), min_rows=0)
-        self._require_fit()
+        check_fitted(self, "subcluster_centers_")
         with keeping_state(self), Run(self.n_jobs, self.verbose) as run:
             self._finish(self._tree, run)
             self.__dict__.pop("labels_", None)
@@ -133,7 +133,7 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's cluster, by the rule under `n_clusters`. Ties go to the lowest index."""
-        self._require_fit()
+        check_fitted(self, "subcluster_centers_")
         with Run(self.n_jobs) as run:
             return self._label(
                 check_rows(X, run, self, reset=False, sparse=True, in_place=True), run
@@ -141,7 +141,7 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's distance to each of `subcluster_centers_`."""
-        self._require_fit()
+        check_fitted(self, "subcluster_centers_")
         metric = Metric.of("euclidean")
         with Run(self.n_jobs) as run:
             rows = metric.read(X, run, self, reset=False, sparse=True)
@@ -164,7 +164,7 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
             if not X.shape[0]:
                 return self
             weights = check_weights(sample_weight, X.shape[0])
-            tree = self._new_tree(X.shape[1]) if first else self._tree.copy()
+            tree = self._new_tree(X.shape[1]) if first else self._continued_tree()
             run.begin("Building the tree", X.shape[0])
             tree.add_rows(X, weights, run)
             self._finish(tree, run)
@@ -199,6 +199,24 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
             check_real("outlier_share", self.outlier_share, 0, 1),
         )
 
+    def _continued_tree(self) -> CFTree:
+        """A copy of the tree, which keeps the settings of its first chunk."""
+        tree, new = self._tree.copy(), self._new_tree(self.n_features_in_)
+        has_risen = tree.max_entries < UNLIMITED and new.sq_threshold < tree.sq_threshold
+        same = {
+            "threshold": new.sq_threshold == tree.sq_threshold or has_risen,
+            "branching_factor": new.branching_factor == tree.branching_factor,
+            "max_subclusters": self.max_subclusters in (None, tree.max_entries),
+            "outlier_share": new.outlier_share == tree.outlier_share,
+        }
+        if changed := [name for name, is_same in same.items() if not is_same]:
+            warnings.warn(
+                f"partial_fit keeps the {' and '.join(changed)} that the tree was started with. "
+                "Call fit to start a new one.",
+                stacklevel=4,
+            )
+        return tree
+
     def _finish(self, tree: CFTree, run: Run) -> None:
         """Phases 2 and 3: set all but `labels_` from the tree of all rows."""
         n_clusters, limit = self._n_wanted(), UNLIMITED
@@ -207,7 +225,9 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
         run.begin("Clustering the subclusters")
         entries, outliers = tree.finished(limit, run)
         labels = np.full(len(entries), -1, np.intp)
-        labels[~outliers] = self._global_labels(entries[~outliers], n_clusters)
+        labels[~outliers] = self._global_labels(
+            entries[~outliers] if tree.outlier_share else entries, n_clusters
+        )
         self._tree, self._by_center = tree, n_clusters is not None
         self.threshold_ = tree.sq_threshold**0.5
         self.cluster_centers_ = entries.group_means(labels, run)
@@ -225,7 +245,7 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
         if n_clusters is not None and n_clusters < len(entries):
             kmeans = KMeans(n_clusters, random_state=seed, n_jobs=self.n_jobs)
             labels = kmeans.fit(entries.means, sample_weight=entries.weights).labels_
-            return np.unique(labels, return_inverse=True)[1]
+            return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]  # without empty clusters
         if n_clusters is not None and n_clusters > len(entries):
             warnings.warn(
                 f"Birch found only {len(entries)} subclusters for n_clusters={n_clusters}. Lower "
@@ -243,7 +263,3 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
                 return labels
         nearest = self.subcluster_labels_[nearest_centers(X, self.subcluster_centers_, 2, run)]
         return np.where(nearest < 0, -1, labels) if self._by_center else nearest
-
-    def _require_fit(self) -> None:
-        if not hasattr(self, "_tree"):
-            check_is_fitted(self, "subcluster_centers_")

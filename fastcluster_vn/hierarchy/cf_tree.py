@@ -14,10 +14,11 @@ from ._birch import insert_entries, leaf_entries, merge_thresholds
 
 UNLIMITED = 2**62
 _NODE_ARRAYS = ("means", "weights", "errors", "children", "sizes")
-_MERGED_SHARE = 0.5  # a rebuild aims at a threshold that lets this share of the entries merge
+_MERGED_SHARE = 0.85  # a rebuild aims at a threshold that lets this share of the entries merge
 _LEAST_RISE = 1.1  # of the squared threshold
-_MOST_LEFT = 0.9  # of the entries, after a rebuild
+_LEAST_LEFT, _MOST_LEFT = 0.25, 0.9  # of the entries, after a rebuild
 _MAX_HALVINGS = 6
+_FORESEEN_ENTRIES, _FORESEEN_ITEMS = 2000, 1 << 22  # room is made for no more ahead of need
 _DENSE_ITEMS = 1 << 20
 
 
@@ -46,10 +47,10 @@ class Subclusters:
 
     def group_means(self, labels: np.ndarray, run: Run) -> np.ndarray:
         """The mean of the rows under each label; -1 is left out."""
-        n_groups = max(int(labels.max()) + 1, 1)
-        sums = ClusterSums(self.means, self.weights, n_groups, run)
+        n_groups = int(labels.max()) + 1
+        sums = ClusterSums(self.means, self.weights, max(n_groups, 1), run)
         sums.update(labels.astype(np.int32))
-        return sums.means(np.full((n_groups, self.means.shape[1]), np.nan))[: labels.max() + 1]
+        return sums.means(np.full((max(n_groups, 1), self.means.shape[1]), np.nan))[:n_groups]
 
 
 @dataclass(eq=False)
@@ -136,7 +137,7 @@ class CFTree:
     ) -> None:
         done = 0
         while done < len(means):
-            self._make_room()
+            self._make_room(min(len(means) - done, self.max_entries - self.n_entries))
             limit = self.max_entries - len(self.set_aside)
             done = insert_entries(self, means, weights, errors, done, limit, None, run)
             self._shrink(run)
@@ -146,6 +147,7 @@ class CFTree:
         if self._size() <= self.max_entries:
             return
         entries, rise = self.subclusters(), _LEAST_RISE
+        fewest = int(_LEAST_LEFT * self.max_entries)
         most = math.ceil(_MOST_LEFT * self.max_entries)
         while self._size() > most:
             low = self.sq_threshold
@@ -153,11 +155,11 @@ class CFTree:
             rise = min(rise * rise, 16)
         # Among many features all distances are alike, and a small rise can merge nearly everything.
         high = self.sq_threshold
-        for _ in range(_MAX_HALVINGS if self._size() < most // 2 else 0):
+        for _ in range(_MAX_HALVINGS if self._size() < fewest else 0):
             self._rebuild(entries, (low + high) / 2, run)
             if self._size() > most:
                 low = self.sq_threshold
-            elif self._size() < most // 2:
+            elif self._size() < fewest:
                 high = self.sq_threshold
             else:
                 break
@@ -183,7 +185,7 @@ class CFTree:
         self.sq_threshold = sq_threshold
         self.root = self.height = self.n_nodes = self.n_entries = done = 0
         while done < len(entries):
-            self._make_room()
+            self._make_room(0)
             done = insert_entries(
                 self, entries.means, entries.weights, entries.errors, done, UNLIMITED, None, run
             )
@@ -202,9 +204,13 @@ class CFTree:
     def _sparse(self, entries: Subclusters) -> np.ndarray:
         return entries.weights * len(entries) < self.outlier_share * entries.weights.sum()
 
-    def _make_room(self) -> None:
+    def _make_room(self, n_coming: int) -> None:
+        """For one more entry at least, and as a rule for those that are coming."""
         if self.n_nodes + self.height + 3 > len(self.sizes):
-            self._resize(self.n_nodes * 3 // 2 + self.height + 8)
+            _, n_features, width = self.means.shape
+            likely = 3 * min(n_coming, _FORESEEN_ENTRIES) // self.branching_factor
+            likely = min(likely, _FORESEEN_ITEMS // (n_features * width))
+            self._resize(self.n_nodes + max(self.n_nodes // 2, likely) + self.height + 8)
 
     def _resize(self, n_nodes: int) -> None:
         _, n_features, width = self.means.shape

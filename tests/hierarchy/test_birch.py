@@ -245,3 +245,15 @@ def test_defaults_come_near_the_best_known_error(data_dir, name, best, shuffled)
     X = np.load(data_dir / "labelled" / f"{name}.npz")["X"].astype(np.float64)
     X = np.random.default_rng(0).permutation(X) if shuffled else X
     assert squared_error(X, Birch(n_clusters=100, random_state=0).fit_predict(X)) < 1.02 * best
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"threshold": 3}, {"max_subclusters": 50}, {"branching_factor": 5}, {"outlier_share": 0.5}],
+)
+def test_partial_fit_says_that_it_keeps_the_settings_of_the_tree(change):
+    X = blobs(600, 2, 3)[0]
+    model, same = (Birch(random_state=0).partial_fit(X[:300]) for _ in range(2))
+    with pytest.warns(UserWarning, match=f"keeps the {next(iter(change))} that"):
+        model.set_params(**change).partial_fit(X[300:])
+    assert_array_equal(model.subcluster_centers_, same.partial_fit(X[300:]).subcluster_centers_)
