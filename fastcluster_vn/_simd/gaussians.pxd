@@ -6,6 +6,7 @@ from fastcluster_vn._core.types cimport index_t
 cdef enum:
     TILE_STEP = 24  # a tile's capacity is a multiple of this
     MAX_TILE = 240
+    NARROW = 4  # the moments of up to this many features come from `columns`, not `rows`
 
 
 cdef enum Shape:
@@ -37,6 +38,8 @@ cdef struct Tile:
     index_t count
     index_t width  # `padded_width(n_features)`
     double* rows  # [capacity][width], zero in the padding
+    const double* source  # where `log_densities` reads the rows: there, or in place
+    index_t source_step
     double* columns  # the same in strips: [strip][n_features][rows of a strip]
     double* scratch  # [capacity][scratch_width(n_features)]
     # [n_components][capacity]: -2 log(weighted density), then each density over the row's highest
@@ -53,4 +56,5 @@ cdef index_t largest_tile() noexcept nogil
 cdef void log_densities(const Components* model, Tile* tile) noexcept nogil
 cdef void most_likely(const Components* model, const Tile* tile, index_t* labels) noexcept nogil
 cdef void exponentiate(const Components* model, Tile* tile) noexcept nogil
+cdef void set_scales(Tile* tile, const double* weights) noexcept nogil
 cdef void write_shares(const Components* model, const Tile* tile, double* out) noexcept nogil

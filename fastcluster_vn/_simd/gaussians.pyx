@@ -26,7 +26,7 @@ cdef index_t padded_width(index_t n_features) noexcept nogil:
 
 cdef index_t scratch_width(index_t n_features) noexcept nogil:
     """Room for two copies of a row, or for all the moments of a narrow one."""
-    return max(2 * padded_width(n_features), <index_t>(PANEL * PANEL))
+    return max(2 * padded_width(n_features), <index_t>(NARROW * NARROW))
 
 
 cdef index_t largest_tile() noexcept nogil:
@@ -233,24 +233,28 @@ cdef void centre_columns(Tile* tile, const double* origin, index_t n_features) n
             columns, out = columns + STRIP, out + STRIP
 
 
-cdef void fill_columns(Tile* tile, index_t n_features) noexcept nogil:
-    """Transpose the rows; the last one also fills up its strip."""
-    cdef const double* rows[STRIP]
-    cdef double* strip = tile.columns
-    cdef index_t i, t, start = 0
-    while start < tile.count:
-        for t in range(STRIP):
-            rows[t] = tile.rows + min(start + t, tile.count - 1) * tile.width
-            tile.lowest[start + t] = INFINITY
+cdef inline void transpose(
+    const Tile* tile, const double* origin, index_t n_features, double* out
+) noexcept nogil:
+    """The rows in strips, less `origin` unless it is NULL. The last row fills up its strip."""
+    cdef const double* rows[D_LANES]
+    cdef double lanes[D_LANES]
+    cdef double* column
+    cdef index_t i, t, v
+    cdef vd x
+    for v in range(ceil_div(tile.count, STRIP) * DEPTH):
+        for t in range(D_LANES):
+            rows[t] = tile.source + min(v * D_LANES + t, tile.count - 1) * tile.source_step
+        column = out + v // DEPTH * n_features * STRIP + v % DEPTH * D_LANES
         for i in range(n_features):
-            for t in range(STRIP):
-                strip[t] = rows[t][i]
-            strip += STRIP
-        start += STRIP
+            for t in range(D_LANES):
+                lanes[t] = rows[t][i]
+            x = vd_load(lanes)
+            vd_store(column + i * STRIP, x - vd_splat(origin[i]) if origin else x)
 
 
 cdef void log_densities(const Components* shared_model, Tile* shared_tile) noexcept nogil:
-    """From `rows`, fill `columns`, `densities` (as -2 logs) and `lowest`."""
+    """From `source`, fill `densities` (as -2 logs), `lowest` and, for narrow rows, `columns`."""
     # Local copies tell the compiler that no store changes them.
     cdef Components model = shared_model[0]
     cdef Tile tile = shared_tile[0]
@@ -260,9 +264,12 @@ cdef void log_densities(const Components* shared_model, Tile* shared_tile) noexc
     cdef strip_function apply = apply_uncorrelated
     if model.shape == FULL:
         apply = apply_narrow if d < PANEL else apply_wide
-    fill_columns(&tile, d)
+    for t in range(round_up(tile.count, STRIP)):
+        tile.lowest[t] = INFINITY
+    if model.apart or d <= NARROW:
+        transpose(&tile, NULL, d, tile.columns)
     if not model.apart:
-        centre_columns(&tile, model.origins, d)
+        transpose(&tile, model.origins, d, tile.scratch)
     if model.whitener != NULL:
         columns = tile.scratch + tile.capacity * tile.width
         for start from 0 <= start < tile.count by STRIP:
@@ -338,6 +345,18 @@ cdef void exponentiate(const Components* model, Tile* shared_tile) noexcept nogi
         while live:
             make_ratios(&tile, densities, lowest_bit(live) * D_LANES, limit)
             live &= live - 1
+
+
+cdef void set_scales(Tile* tile, const double* weights) noexcept nogil:
+    """Fill `scales` from `totals` and the rows' `weights`, or NULL; with 0 past the last row."""
+    cdef double* scales = tile.scales
+    cdef index_t t, count = tile.count
+    for t from 0 <= t < count by D_LANES:
+        vd_store(scales + t, vd_splat(1) / vd_load(tile.totals + t))
+    for t in range(count if weights else 0):
+        scales[t] *= weights[t]
+    for t in range(count, round_up(count, STRIP)):
+        scales[t] = 0
 
 
 cdef void write_shares(const Components* model, const Tile* tile, double* out) noexcept nogil:

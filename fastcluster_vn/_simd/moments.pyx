@@ -6,7 +6,7 @@ They are gathered only over the rows that matter to a component.
 from libc.stdint cimport uint64_t
 
 from fastcluster_vn._core.types cimport ceil_div, index_t
-from fastcluster_vn._simd.gaussians cimport DIAGONAL, FULL, MAX_TILE, NONE
+from fastcluster_vn._simd.gaussians cimport DIAGONAL, FULL, MAX_TILE, NARROW, NONE
 from fastcluster_vn._simd.product_tile cimport DEPTH, PANEL, STRIP, product_tile
 from fastcluster_vn._simd.vector cimport *
 
@@ -20,7 +20,7 @@ cdef inline void narrow_moments(
 ) noexcept nogil:
     """Add vector `v` of the rows to `sums`: the count, then each first moment and its seconds."""
     cdef const double* x = tile.columns + v // <unsigned>DEPTH * (n_features - 1) * STRIP
-    cdef vd gaps[PANEL]
+    cdef vd gaps[NARROW]
     cdef vd part
     cdef int i, j, at = 1
     sums[0] = sums[0] + share
@@ -59,16 +59,16 @@ cdef inline void add_shared(
     cdef int c, i, size = count_moments(n_features, full)
     cdef const double* ratios = tile.densities + first * tile.capacity
     cdef uint64_t live = tile.live[first]
-    cdef vd totals[PANEL * PANEL]
+    cdef vd totals[NARROW * NARROW]
     cdef vd shares[2]
     cdef vd moment
-    cdef index_t at
+    cdef index_t at, capacity = tile.capacity
     for i in range(count * size):
         totals[i] = vd_splat(0)
     while live:
         at, live = lowest_bit(live) * D_LANES, live & (live - 1)
         for c in range(count):
-            shares[c] = vd_load(ratios + c * tile.capacity + at)
+            shares[c] = vd_load(ratios + c * capacity + at)
         for i in range(size):
             moment = vd_load(tile.scratch + at * size + i * D_LANES)
             for c in range(count):
@@ -87,7 +87,7 @@ cdef inline void add_narrow(
     """
     cdef int i, size = count_moments(n_features, full)
     cdef index_t v, c = 0
-    cdef vd totals[PANEL * PANEL]
+    cdef vd totals[NARROW * NARROW]
     cdef vd share
     cdef uint64_t live
     for v in range(ceil_div(tile.count, D_LANES) if sums.shared else 0):
@@ -130,7 +130,7 @@ cdef inline void add_any_narrow(
     elif model.n_features == 3:
         add_narrow(tile, sums, model.n_components, 3, full)
     else:
-        add_narrow(tile, sums, model.n_components, PANEL, full)
+        add_narrow(tile, sums, model.n_components, NARROW, full)
 
 
 cdef struct Members:
@@ -230,10 +230,10 @@ cdef void add_triangle(const Tile* tile, index_t count, double* out) noexcept no
 
 
 cdef void add_moments(const Components* model, const Tile* tile, Sums* sums) noexcept nogil:
-    """Add the tile's rows to `sums`. `scales` must be 0 from `count` to the end of its strip."""
+    """Add the tile's rows to `sums`. Call `set_scales` first."""
     cdef Members members
     cdef index_t c
-    if model.n_features <= PANEL:
+    if model.n_features <= NARROW:
         if sums.shape == FULL:
             add_any_narrow(model, tile, sums, True)
         else:

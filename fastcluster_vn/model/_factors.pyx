@@ -1,6 +1,8 @@
-"""The inverse Cholesky factors of many covariance matrices."""
+"""The inverse Cholesky factors of many covariance matrices, and the logarithms that follow."""
 
-from fastcluster_vn._core.arrays cimport Arena, address
+from libc.math cimport M_PI, log
+
+from fastcluster_vn._core.arrays cimport Arena, Rows, address, copy_row, rows_of
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport index_t
 from fastcluster_vn._simd.cholesky cimport factor_rows
@@ -9,6 +11,8 @@ import numpy as np
 
 cdef enum:
     ROUND_ITEMS = 1 << 26  # rows are factored in rounds of about this many products, for Ctrl-C
+
+LOG_UNDERFLOW = -708.0
 
 
 cdef struct Job:
@@ -53,3 +57,34 @@ def inverse_factors(matrices, Run run not None):
                 n_items * (2 + 0.05 * (job.stop - job.start)),
             )
     return inverses, [c for c in range(count) if job.failed[c]]
+
+
+def log_terms(weights, diagonals, index_t n_features, double log_negligible):
+    """The `offsets` and `cutoffs` of `Terms`, from the diagonals of the precisions' factors.
+
+    One row of `diagonals` may serve all components, and one column all features.
+    """
+    cdef Arena arena = Arena()
+    cdef Rows rows = rows_of(diagonals)
+    cdef index_t c, j, k = len(weights)
+    if weights.ndim != 1 or rows.n_samples not in (1, k) or rows.n_features not in (1, n_features):
+        raise ValueError("The mixture's arrays disagree about its components or features.")
+    cdef const double* weight = <const double*>arena.keep(np.ascontiguousarray(weights, np.float64))
+    cdef double* row = <double*>arena.empty(rows.n_features, sizeof(double))
+    offsets, cutoffs = np.empty(k), np.empty(k)
+    cdef double* offset = <double*>address(offsets)
+    cdef double* cutoff = <double*>address(cutoffs)
+    cdef double product, log_weight, log_root = 0, lowest = LOG_UNDERFLOW
+    for c in range(k):
+        if c < rows.n_samples:
+            copy_row(&rows, c, row)
+            product, log_root = 1, 0
+            for j in range(rows.n_features):  # one logarithm serves many factors
+                product *= row[j]
+                if not 1e-100 < product < 1e100:
+                    product, log_root = 1, log_root + log(product)
+            log_root = (log_root + log(product)) * (n_features // rows.n_features)
+        log_weight = log(max(weight[c], 1e-300))
+        offset[c] = log_weight + (log_root - 0.5 * n_features * log(2 * M_PI))
+        cutoff[c] = max(log_weight + log_negligible, lowest)
+    return offsets, cutoffs

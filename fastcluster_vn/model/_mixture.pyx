@@ -5,12 +5,13 @@ from libc.math cimport fabs, log
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from fastcluster_vn._core.arrays cimport Arena, Rows, address, copy_row, rows_of
+from fastcluster_vn._core.arrays cimport FLOAT64, Arena, Rows, address, copy_row, rows_of
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport ceil_div, index_t, round_up
 from fastcluster_vn._simd.gaussians cimport (
     DIAGONAL,
     FULL,
+    NARROW,
     NONE,
     SPHERICAL,
     TILE_STEP,
@@ -22,6 +23,7 @@ from fastcluster_vn._simd.gaussians cimport (
     most_likely,
     padded_width,
     scratch_width,
+    set_scales,
     write_shares,
 )
 from fastcluster_vn._simd.moments cimport Sums, add_moments
@@ -153,26 +155,24 @@ cdef class Pass:
 cdef inline void take_rows(const Job* job, Tile* tile, index_t start, index_t stop) noexcept nogil:
     cdef index_t t
     tile.count = min(tile.capacity, stop - start)
-    for t in range(tile.count):
-        copy_row(&job.X, start + t, tile.rows + t * tile.width)
+    if job.X.item == FLOAT64 and job.X.packed and (job.slots == NULL or job.X.n_features <= NARROW):
+        tile.source = <const double*>(job.X.data + start * job.X.row_step)
+        tile.source_step = job.X.row_step // <index_t>sizeof(double)
+    else:
+        tile.source, tile.source_step = tile.rows, tile.width
+        for t in range(tile.count):
+            copy_row(&job.X, start + t, tile.rows + t * tile.width)
     log_densities(&job.model, tile)
-
-
-cdef inline void set_scales(Tile* tile, const double* weights) noexcept nogil:
-    cdef index_t t
-    for t in range(tile.count):
-        tile.scales[t] = (weights[t] if weights else 1) / tile.totals[t]
-    for t in range(tile.count, tile.capacity):
-        tile.scales[t] = 0
 
 
 cdef double log_likelihood(const Tile* tile, const double* weights) noexcept nogil:
     cdef double total = 0, product = 1
     cdef index_t t
-    for t in range(tile.count):
-        if weights:
+    if weights:
+        for t in range(tile.count):
             total += weights[t] * (log(tile.totals[t]) - 0.5 * tile.lowest[t])
-            continue
+        return total
+    for t in range(tile.count):
         # Each factor is between 1 and the number of components, so one logarithm serves many.
         total -= 0.5 * tile.lowest[t]
         product *= tile.totals[t]

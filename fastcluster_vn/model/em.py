@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -31,7 +30,7 @@ class Moments:
     firsts: np.ndarray
     seconds: np.ndarray  # matrices, their diagonals, or empty
 
-    @cached_property
+    @property
     def total(self) -> float:
         return sum(self.counts.tolist())
 
@@ -107,7 +106,9 @@ class EM:
         origins = _origins(mixture)
         moments = self.gather(terms, origins, self.n_axes)
         total = moments.total
-        if np.count_nonzero(moments.counts + _EPS * total < mixture.weights * (1e-3 * total)):
+        if min(moments.counts.tolist()) < 1e-3 * total and np.count_nonzero(
+            moments.counts + _EPS * total < mixture.weights * (1e-3 * total)
+        ):
             # What was negligible beside a component's old weight is not beside its new one.
             terms, origins = mixture.terms(), mixture.means
             moments = self.gather(terms, origins, self.n_axes)

@@ -1,15 +1,13 @@
 """A Gaussian mixture's parameters, and the form in which the kernels take them."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._core.parallel import Run
-from ._factors import inverse_factors
+from ._factors import LOG_UNDERFLOW, inverse_factors, log_terms
 
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
-LOG_UNDERFLOW = -708.0
 # Whitened rows are rounded at their distance from the mixture's middle, in standard deviations.
 _WIDEST_WHITENED = 1e6
 
@@ -19,8 +17,8 @@ class Terms:
     """Component c's weighted log density is offsets[c] - |factors[c] @ (x - means[c])|² / 2.
 
     `factors` holds lower triangles, diagonals or numbers; a single triangle or number serves all.
-    With a `whitener`, x is `whitener @ (row - origin)`, and the first mean is 0. A component is left out for a row where
-    its log density is more than `-cutoffs[c]` below the highest.
+    With a `whitener`, x is `whitener @ (row - origin)`, and the first mean is 0. A component is
+    left out for a row where its log density is more than `-cutoffs[c]` below the highest.
     """
 
     means: np.ndarray
@@ -44,15 +42,11 @@ def mixture_terms(
     log_negligible: float = LOG_UNDERFLOW,
 ) -> Terms:
     """`roots` is `precisions_cholesky_`. Responsibilities below negligible * weight are dropped."""
-    n_features = means.shape[1]
-    log_weights = np.log(np.maximum(weights, 1e-300))
-    if covariance_type == "spherical":
-        log_roots = n_features * np.log(roots)
+    if covariance_type in ("full", "tied"):
+        diagonals = roots.diagonal(0, -2, -1).reshape(-1, roots.shape[-1])
     else:
-        diagonals = roots if covariance_type == "diag" else roots.diagonal(0, -2, -1)
-        log_roots = np.add.reduce(np.log(diagonals), -1)
-    offsets = log_weights + (log_roots - n_features / 2 * math.log(2 * math.pi))
-    cutoffs = np.maximum(log_weights + log_negligible, LOG_UNDERFLOW)
+        diagonals = roots.reshape(len(roots), -1)
+    offsets, cutoffs = log_terms(weights, diagonals, means.shape[1], log_negligible)
     if covariance_type == "full":
         return Terms(means, roots.transpose(0, 2, 1), offsets, cutoffs)
     if covariance_type != "tied":

@@ -120,7 +120,7 @@ class Network(ClusterMixin, BaseEstimator):
             rng = np.random.default_rng([self._seed, n_before])
             order = next(rounds(X, weights, 1, False, rng))
         self.n_steps_ += len(order)
-        memory = self._remembering(X, n_before, len(units))
+        memory = self._remembering(n_before, len(units))
         if memory and memory.drifting:
             won = Matcher(X, None, space, len(units)).winners(units)[order]
             units, wins = units.copy(), np.bincount(won, minlength=len(units))
@@ -129,32 +129,31 @@ class Network(ClusterMixin, BaseEstimator):
             units, wins = _online.train(X, order, units, space.metric.name, lattice, schedule, run)
         winners = None
         if memory:
-            memory.add(X, order, n_before, len(units))
+            memory.add(X, order, n_before)
             if memory.is_due(self.n_steps_):
                 units, winners = self._reviewed(memory, units, space)
         self._memory = vars(memory) if memory else None
         return units, wins, winners
 
-    def _remembering(self, X: np.ndarray, n_before: int, n_units: int) -> Memory | None:
+    def _remembering(self, n_before: int, n_units: int) -> Memory | None:
         """None unless the memory covers all that the units have learnt."""
         if not check_bool("replay", self.replay):
             return None
         if n_before == 0 and self._n_decay_rows != 0:
             is_planned = self._n_decay_rows is not None or not isinstance(self.init, str)
-            return Memory(
-                X[:0], np.empty(0, np.intp), 0 if is_planned else STEPS_PER_UNIT * n_units
-            )
+            return Memory(n_units, [], [], 0 if is_planned else STEPS_PER_UNIT * n_units)
         fields = vars(self).get("_memory")
         return Memory(**fields) if fields else None
 
     def _reviewed(
         self, memory: Memory, units: np.ndarray, space: Space
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        check_values(memory.rows, space.run, fitting=False)  # it may come from a file
-        matcher = Matcher(memory.rows, None, space, len(units))
+        sample = memory.sample(self.n_steps_)
+        check_values(sample, space.run, fitting=False)  # it may come from a file
+        matcher = Matcher(sample, None, space, len(units))
         if not memory.review(matcher.winners(units), matcher.distances(), self.n_steps_):
             return units, None
-        units, self._n_decay_rows = self._replayed(memory.rows, units, space), 0
+        units, self._n_decay_rows = self._replayed(sample, units, space), 0
         winners = matcher.winners(units)
         memory.note_replay(matcher.distances(), self.n_steps_)
         return units, winners

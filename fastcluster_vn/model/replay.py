@@ -19,26 +19,33 @@ _STALE_GROWTH, _STALE_COST = 1.25, 1.03  # since the units were last made from t
 
 @dataclass
 class Memory:
-    """Its fields are plain data. The arrays are replaced, never changed in place."""
+    """Its fields are plain data. Lists and arrays are replaced, never changed in place."""
 
-    rows: np.ndarray
-    steps: np.ndarray  # at which they came
+    n_units: int
+    pieces: list[np.ndarray]  # of the sample
+    steps: list[np.ndarray]  # at which their rows came
     young_until: int  # a stream this short has not trained its units yet
     drifting: bool = False
     reviewed_at: int = 0
     replayed_at: int = 0
     replayed_cost: float = 0.0
 
-    def add(self, X: np.ndarray, order: np.ndarray, n_before: int, n_units: int) -> None:
+    def add(self, X: np.ndarray, order: np.ndarray, n_before: int) -> None:
         """Take the rows `order`, which follow `n_before` others."""
-        n_steps = n_before + len(order)
-        share = max(_LEAST_ROWS, _ROWS_PER_UNIT * n_units) / n_steps
-        steps = np.arange(n_before, n_steps)
-        steps = steps[_is_drawn(steps, share)]
-        if len(steps):
-            kept = _is_drawn(self.steps, share)
-            self.rows = np.concatenate([self.rows[kept], X[order[steps - n_before]]])
-            self.steps = np.concatenate([self.steps[kept], steps])
+        drawn = self._drawn(np.arange(n_before, n_before + len(order)), n_before + len(order))
+        if len(drawn):
+            self.pieces = [*self.pieces, X[order[drawn]]]
+            self.steps = [*self.steps, n_before + drawn]
+
+    def sample(self, n_steps: int) -> np.ndarray:
+        """The rows in the order in which they came, less those that the stream has outgrown."""
+        kept = [self._drawn(steps, n_steps) for steps in self.steps]
+        self.pieces, self.steps = _joined(self.pieces, kept), _joined(self.steps, kept)
+        return self.pieces[0]
+
+    def _drawn(self, steps: np.ndarray, n_steps: int) -> np.ndarray:
+        share = max(_LEAST_ROWS, _ROWS_PER_UNIT * self.n_units) / n_steps
+        return np.flatnonzero(steps.astype(np.uint64) * _GOLDEN <= share * 2.0**64)
 
     def is_due(self, n_steps: int) -> bool:
         growth = _DRIFTING_GROWTH if self.drifting else _CALM_GROWTH
@@ -65,8 +72,9 @@ def shared_out(total: float, winners: np.ndarray, like: np.ndarray) -> np.ndarra
     return np.diff(ends if like.dtype.kind == "f" else ends.round(), prepend=0).astype(like.dtype)
 
 
-def _is_drawn(steps: np.ndarray, share: float) -> np.ndarray:
-    return steps.astype(np.uint64) * _GOLDEN <= share * 2.0**64
+def _joined(pieces: list[np.ndarray], kept: list[np.ndarray]) -> list[np.ndarray]:
+    pairs = zip(pieces, kept, strict=True)
+    return [np.concatenate([piece if len(at) == len(piece) else piece[at] for piece, at in pairs])]
 
 
 def _cost(distances: np.ndarray) -> float:
@@ -74,7 +82,7 @@ def _cost(distances: np.ndarray) -> float:
 
 
 def _ends_differently(cells: np.ndarray) -> bool:
-    """Whether the latest rows fall in other cells than the rest do, far beyond chance (a G-test)."""
+    """Whether the latest rows fall in other cells than the rest do, by a strict G-test."""
     totals = np.bincount(cells)
     sizes = np.ceil(_WINDOWS * len(cells)).astype(np.intp)
     latest = np.array([np.bincount(cells[-size:], minlength=len(totals)) for size in sizes])
