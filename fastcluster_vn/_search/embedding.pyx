@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 cdef enum:
     ANGLES = 64
+    TOGETHER = 4  # rows
 
 
 cdef struct Job:
@@ -22,12 +23,31 @@ cdef struct Job:
     double to_radians
 
 
+cdef inline void sq_lengths(
+    const double* first, int n_rows, index_t step, index_t count, double* totals
+) noexcept nogil:
+    """Each sum runs in column order, so only several rows at once keep the adder busy."""
+    cdef double sums[TOGETHER]
+    cdef index_t j
+    cdef int r
+    for r in range(n_rows):
+        sums[r] = 0
+    for j in range(count):
+        for r in range(n_rows):
+            sums[r] += first[r * step + j] * first[r * step + j]
+    for r in range(n_rows):
+        totals[r] = sums[r]
+
+
 cdef bint normalize(double* row, index_t count) noexcept nogil:
     """Scale to length 1, unless the row is all zeros; says whether it did."""
+    cdef double total
+    sq_lengths(row, 1, 0, count, &total)
+    return divide_by_length(row, count, total)
+
+
+cdef inline bint divide_by_length(double* row, index_t count, double total) noexcept nogil:
     cdef index_t j
-    cdef double total = 0
-    for j in range(count):
-        total += row[j] * row[j]
     if not 1e-280 < total < 1e300:  # the squares left float64's range
         total = 0
         for j in range(count):
@@ -57,14 +77,24 @@ cdef void centre(double* row, index_t count) noexcept nogil:
 
 cdef int unit_block(void* shared, index_t start, index_t stop, int thread) except -1 nogil:
     cdef Job* job = <Job*>shared
-    cdef index_t i, d = job.X.n_features
-    cdef double* row
-    for i in range(start, stop):
-        row = job.out + i * (d + 1)
-        copy_row(&job.X, i, row)
-        if job.centred:
-            centre(row, d)
-        row[d] = not normalize(row, d)
+    cdef Rows X = job.X
+    cdef index_t top, r, count, d = X.n_features
+    cdef double totals[TOGETHER]
+    cdef double* rows
+    for top from start <= top < stop by TOGETHER:
+        rows, count = job.out + top * (d + 1), min(<index_t>TOGETHER, stop - top)
+        for r in range(count):
+            copy_row(&X, top + r, rows + r * (d + 1))
+            if job.centred:
+                centre(rows + r * (d + 1), d)
+        if count == TOGETHER:
+            sq_lengths(rows, TOGETHER, d + 1, d, totals)
+        for r in range(count):
+            if count == TOGETHER:
+                rows[d] = not divide_by_length(rows, d, totals[r])
+            else:
+                rows[d] = not normalize(rows, d)
+            rows += d + 1
     return 0
 
 
@@ -78,7 +108,7 @@ def unit_rows(X, bint centred, Run run not None):
     job.X, job.out, job.centred = rows_of(X), <double*>address(out), centred
     cdef index_t d = job.X.n_features
     with nogil:
-        parallel_for(run, unit_block, &job, job.X.n_samples, 1 + 16384 // d, 10 + 2.0 * d)
+        parallel_for(run, unit_block, &job, job.X.n_samples, TOGETHER * (1 + 2048 // d), 5 + d)
     return out
 
 

@@ -16,7 +16,7 @@ from fastcluster_vn._search.points cimport (
     Points,
     PointSet,
     distance_tile,
-    put_point,
+    pack_strips,
     reduced_tile,
 )
 from fastcluster_vn._simd.distances cimport SQUARES, STRIP, finish_all
@@ -162,8 +162,9 @@ cdef int columns_block(void* shared, index_t start, index_t stop, int thread) ex
     panel.points, panel.ids, panel.strips = job.b, ids, values + job.tile_size
     for left from start <= left < stop by job.width:
         panel.n_samples = count = min(job.width, stop - left)
-        for slot in range(round_up(count, STRIP)):
-            put_point(&panel, slot, left + min(slot, count - 1))
+        for slot in range(count):
+            ids[slot] = left + slot
+        pack_strips(&panel)
         exact_part(job, &panel, 0, 0, left, Tile(values, job.step, job.a.n_samples, count))
     return 0
 
@@ -175,7 +176,7 @@ cdef int by_columns(Job* job, Arena arena, Run run) except -1:
     reserve(job, job.a.n_samples, width, width * d, arena, run)
     with nogil:
         parallel_for(
-            run, columns_block, job, job.b.n_samples, 8 * width, (4 + job.a.n_samples) * job.a.cost
+            run, columns_block, job, job.b.n_samples, 8 * width, (1 + job.a.n_samples) * job.a.cost
         )
     return 0
 

@@ -74,6 +74,8 @@ cdef int distance_tile(
     index_t start, index_t stop, double* out, index_t out_step
 ) except -1 nogil
 
+# Fill a dense panel's strips from its `ids`; the last point fills the spare slots.
+cdef void pack_strips(const Packed* panel) noexcept nogil
 # Put point `i` of the panel's own points in `slot`.
 cdef void put_point(Packed* panel, index_t slot, index_t i) noexcept nogil
 

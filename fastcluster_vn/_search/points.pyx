@@ -6,7 +6,7 @@ from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, malloc
 
 from fastcluster_vn._core.arrays cimport address, get_row, rows_of
-from fastcluster_vn._core.types cimport round_up
+from fastcluster_vn._core.types cimport floating, round_up
 from fastcluster_vn._search.sparse_rows cimport (
     first_from,
     row_sizes,
@@ -167,12 +167,11 @@ cdef class Panel:
             ids = np.array(indices, dtype=np.intp)
             view.n_samples, view.ids = len(ids), <index_t*>self.arena.keep(ids)
         if points.view.storage == DENSE:
-            view.strips = <double*>self.arena.zeros(
+            view.strips = <double*>self.arena.empty(
                 round_up(view.n_samples, STRIP) * points.view.rows.n_features, sizeof(double)
             )
             with nogil:
-                for slot in range(view.n_samples):
-                    put_point(view, slot, view.ids[slot])
+                pack_strips(view)
         elif points.view.storage == SPARSE:
             chosen = points.data if indices is None else points.data[ids]
             view.by_column = sparse_rows_of(chosen.tocsc().T, self.arena)
@@ -182,6 +181,28 @@ cdef class Panel:
 
     def __len__(self):
         return self.view.n_samples
+
+
+cdef inline void interleave(
+    const floating* data, index_t d, const index_t* ids, index_t count, double* strip
+) noexcept nogil:
+    cdef const floating* rows[STRIP]
+    cdef index_t r, j
+    for r in range(STRIP):
+        rows[r] = data + ids[min(r, count - 1)] * d
+    for j in range(d):
+        for r in range(STRIP):
+            strip[j * STRIP + r] = rows[r][j]
+
+
+cdef void pack_strips(const Packed* panel) noexcept nogil:
+    cdef const Rows* X = &panel.points.rows
+    cdef index_t top, d = X.n_features, n = panel.n_samples
+    for top from 0 <= top < n by STRIP:
+        if X.item == FLOAT64:
+            interleave(<const double*>X.data, d, panel.ids + top, n - top, panel.strips + top * d)
+        else:
+            interleave(<const float*>X.data, d, panel.ids + top, n - top, panel.strips + top * d)
 
 
 cdef void put_point(Packed* panel, index_t slot, index_t i) noexcept nogil:

@@ -5,10 +5,17 @@ from typing import Any
 import numpy as np
 
 from .._core.columns import column_names, is_frame
+from .._core.inputs import LARGEST, as_rows, check_values
+from .._core.parallel import Run
+from .._core.ranges import is_plainly_within
 from .._search.metric import Metric, is_sparse
 from .._search.pairwise import distance_matrix
+from ._cosines import rough_cosine_distances
 
 _SINGLE = np.dtype(np.float32)
+_FEW = 16  # rows, against which it does not pay to make unit vectors of many others
+_LONG = 16  # columns, from which sums may run in another order
+_TRUSTED = 0.125  # from here up, 1 - cos loses at most three bits
 _ADVICE = "Pass fewer rows at a time, or dtype='float32'."
 
 
@@ -76,7 +83,9 @@ def pairwise_distances(
     if are_frames and column_names(X) != column_names(Y):
         raise ValueError(f"X has the columns {column_names(X)}, but Y has {column_names(Y)}.")
     run = measure.run(n_jobs)
-    if Y is None:
+    if is_unchecked := _shows_bad_values(measure, X, Y):
+        rows, others = as_rows(X, in_place=True), as_rows(Y, in_place=True, name="Y")
+    elif Y is None:
         rows = others = measure.check(X, run, sparse=True)
     else:
         measure.learn_together(X, Y)
@@ -93,5 +102,39 @@ def pairwise_distances(
         return rows.astype(dtype, copy=False)
     if rows.shape[1] != others.shape[1]:
         raise ValueError(f"X has {rows.shape[1]} features, but Y has {others.shape[1]}.")
-    targets = None if Y is None else measure.points(others, run)
+    if is_unchecked:
+        return _unchecked_matrix(measure, rows, others, run, dtype)
+    return _matrix(measure, rows, None if Y is None else others, run, dtype)
+
+
+def _matrix(measure: Metric, rows: Any, others: Any, run: Run, dtype: Any) -> np.ndarray:
+    targets = None if others is None else measure.points(others, run)
     return distance_matrix(measure.points(rows, run), targets, run, dtype, _ADVICE, False)
+
+
+def _unchecked_matrix(measure: Metric, X: np.ndarray, Y: np.ndarray, run: Run, dtype: Any) -> Any:
+    """The result is small beside the inputs and shows their bad values, so it is checked first."""
+    if measure.name != "cosine":
+        matrix = _matrix(measure, X, Y, run, dtype)
+        if not is_plainly_within(matrix, run, 0, LARGEST):
+            check_values(X, run, False, "X")
+            check_values(Y, run, False, "Y")
+        return matrix
+    is_flipped = len(Y) < len(X)
+    few, many, names = (Y, X, "YX") if is_flipped else (X, Y, "XY")
+    check_values(few, run, False, names[0])
+    matrix = rough_cosine_distances(measure.embed(few, run), many, run)
+    if len(again := np.flatnonzero(~(matrix >= _TRUSTED).all(axis=0))):
+        if np.isnan(matrix[0, again]).any():
+            check_values(many, run, False, names[1])
+        matrix[:, again] = _matrix(measure, few, many[again], run, np.float64)
+    return np.ascontiguousarray(matrix.T if is_flipped else matrix, dtype)
+
+
+def _shows_bad_values(measure: Metric, X: Any, Y: Any) -> bool:
+    if not (type(X) is type(Y) is np.ndarray and X.ndim == Y.ndim == 2) or measure.params:
+        return False
+    if measure.name == "cosine":
+        return min(len(X), len(Y)) <= _FEW and X.shape[1] >= _LONG and X.size + Y.size > 4096
+    is_a_sum = measure.name in ("euclidean", "sqeuclidean", "manhattan")
+    return is_a_sum and len(X) * len(Y) <= X.size + Y.size

@@ -205,3 +205,26 @@ def test_a_few_rows_against_many(metric, p, n_few):
     assert_array_equal(pairwise_distances(X[:n_few], X, metric, p=p), D)
     flipped = pairwise_distances(X, X[:n_few], metric, p=p, dtype=np.float32)
     assert_array_equal(flipped, D.T.astype(np.float32))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, np.float32, np.int32])
+def test_cosines_of_a_few_queries_keep_their_digits(convert):
+    rng = np.random.default_rng(0)
+    many = convert(100 * rng.normal(size=(200, 37)))
+    many[7] = 0
+    few = np.r_[many[[3, 7]], many[[5]] * 3.0 + 1e-4, rng.normal(size=(1, 37)) * 1e-200]
+    expected = pairwise_distances(np.r_[few, many], metric="cosine")[:4, 4:]
+    assert expected[0, 3] == expected[1, 7] == 0 and 0 < expected[2, 5] < 1e-12
+    assert_allclose(pairwise_distances(few, many, "cosine"), expected, rtol=1e-13)
+    assert_allclose(pairwise_distances(many, few, "cosine"), expected.T, rtol=1e-13)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (np.inf, "inf"), (1e150, "scale")])
+def test_a_bad_value_among_many_rows_is_named(metric, value, cause):
+    good, bad = np.ones((2, 20)), np.ones((300, 20))
+    bad[217, 3] = value
+    for X, Y, name in ((good, bad, "Y"), (bad, good, "X"), (bad[[217]], good.repeat(200, 0), "X")):
+        with pytest.raises(ValueError, match=f"{name}.*{cause}|{cause} of {name}"):
+            pairwise_distances(X, Y, metric)
