@@ -14,7 +14,7 @@ from ..metrics.reference import FEW_VALUES
 from ..metrics.refitting import indexable, seeded_copy, take_rows
 from .chance import models_without_clusters
 from .knee import knee
-from .sweep import Sweep, count_parameter
+from .sweep import Sweep
 
 CRITERIA = ("silhouette", "gap", "elbow", "bic")
 HIGHEST_K = 50
@@ -23,6 +23,7 @@ MOST_PEAKS, PEAK_MARGIN = 3, 0.25  # lesser peaks are many, so one must stand ou
 # To count as clusters, a score must pass that of rows without any by both of these: by standard
 # deviations, since it was picked as the best of many, and by a share, since no model is exact.
 N_DEVIATIONS, MARGIN = 3.5, 0.05
+SURE_DRAWS, SURE_DEVIATIONS = 4, 20  # a lead that more draws would not take away
 WEAK_SILHOUETTE = 0.25  # "no substantial structure" (Kaufman and Rousseeuw 1990)
 
 
@@ -98,8 +99,8 @@ def choose_k(
 
     Notes
     -----
-    One fit for each k (for "gap", 6 or 11), and some dozens more to test for no clusters. A merge
-    tree is built once and cut at each k.
+    One fit for each k (for "gap", 6 or 11), and up to some dozens more to test for no clusters. A
+    merge tree is built once and cut at each k.
 
     Examples
     --------
@@ -120,7 +121,6 @@ def choose_k(
     while isinstance(estimator, Pipeline):
         X = clone(estimator[:-1]).fit_transform(X) if len(estimator) > 1 else X
         estimator = estimator[-1]
-    count_parameter(estimator)
 
     with Run(1 if callable(getattr(estimator, "metric", None)) else n_jobs, verbose) as run:
         sweep = Sweep(estimator, X, Run(run.n_threads))
@@ -235,9 +235,13 @@ def _beats_chance(sweep: Sweep, k: int, margin: float, models: list, run: Run) -
             reference = Sweep(clone(sweep.estimator), draw(), sweep.run)
             by_chance.append(np.nan_to_num(reference.silhouette(k)))
             run.step()
-            if len(by_chance) > 1 and not score > np.mean(by_chance):
-                return False
-        usual, spread = np.mean(by_chance), np.std(by_chance, ddof=1)
+            if len(by_chance) > 1:
+                usual, spread = np.mean(by_chance), np.std(by_chance, ddof=1)
+                if not score > usual:
+                    return False
+                beyond_doubt = usual + max(SURE_DEVIATIONS * spread, PEAK_MARGIN * abs(usual))
+                if len(by_chance) >= SURE_DRAWS and score > beyond_doubt:
+                    break
         if not score > usual + max(N_DEVIATIONS * spread, margin * abs(usual)):
             return False
     return True

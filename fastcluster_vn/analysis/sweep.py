@@ -44,7 +44,7 @@ class Sweep:
 
     def __init__(self, estimator: Any, X: Any, run: Run) -> None:
         self.estimator, self.X, self.run = estimator, X, run
-        self.metric = metric_of(estimator)
+        self.metric, self._parameter = metric_of(estimator), count_parameter(estimator)
         self.points = read_points(X, self.metric, run)
         self._groups: dict[int, Groups] = {}
         self._costs: dict[int, float] = {}
@@ -60,7 +60,7 @@ class Sweep:
         else:
             with warnings.catch_warnings():  # a sweep is bound to try a k that does not suit
                 warnings.simplefilter("ignore", ConvergenceWarning)
-                labels = model.set_params(**{count_parameter(model): k}).fit_predict(self.X)
+                labels = model.set_params(**{self._parameter: k}).fit_predict(self.X)
             if hasattr(model, "inertia_"):
                 self._costs[k] = float(model.inertia_)
             if with_bic:
