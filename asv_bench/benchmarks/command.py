@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from .common import OURS, Comparison, blobs
+from .tables import mixed
 
 COMMAND = (sys.executable, "-m", "fastcluster_vn.cli")
 BY_HAND = """
@@ -34,8 +35,22 @@ def run(folder, *arguments):
     return subprocess.run(arguments, cwd=folder.name, check=True, capture_output=True)
 
 
+def mixed_table(n_samples):
+    folder = tempfile.TemporaryDirectory()
+    mixed(n_samples, 5, 5).round(4).to_csv(Path(folder.name, "in.csv"), index=False)
+    return folder
+
+
+NUMBERS = {"1000": lambda: table(1000), "1000000": lambda: table(1_000_000)}
+
+
 class ReadTable(Comparison):
-    inputs = {"1000": lambda: table(1000), "1000000": lambda: table(1_000_000)}
+    """The quality is the sum of the numbers' sizes."""
+
+    inputs = NUMBERS | {
+        "1000 mixed": lambda: mixed_table(1000),
+        "300000 mixed": lambda: mixed_table(300_000),
+    }
     libraries = (OURS, "pandas")
 
     def job(self, data, library):
@@ -46,13 +61,14 @@ class ReadTable(Comparison):
         return lambda: read(Path(data.name, "in.csv"))
 
     def quality(self, data, result):
-        return result.to_numpy().sum()
+        columns = (result[name].to_numpy() for name in result.columns)
+        return sum(np.abs(column).sum() for column in columns if column.dtype.kind == "f")
 
 
 class ClusterFile(Comparison):
     """Read, scale, fit and write. The command also scores and explains."""
 
-    inputs = ReadTable.inputs
+    inputs = NUMBERS
     libraries = (OURS, "scikit-learn")
     peakmem_job = None  # it would measure this process, and not the child
 

@@ -188,7 +188,7 @@ class _File:
         self.fail(line, f"expected {expected} fields separated by {self.separator!r}, not {found}")
 
     def open(self) -> TextIO:
-        return open(self.path, encoding=self.encoding, errors="surrogateescape")
+        return open(self.path, encoding=self.encoding)
 
     def lines(self) -> Iterator[tuple[int, list[str]]]:
         """The number and fields of each line below the header that is not empty."""
@@ -199,11 +199,10 @@ class _File:
                 for count, row in enumerate(rows, 1):
                     line = reader.line_num or count
                     fields = [field.strip() for field in row]
-                    "".join(fields).encode()
                     if any(fields) and line > self.header_line:
                         yield line, fields
-            except UnicodeEncodeError:
-                self.fail(line, "the text is not UTF-8")
+            except UnicodeDecodeError:
+                raise ValueError(f"{self.path} is not UTF-8 text. Save it as that.") from None
             except csv.Error as error:
                 self.fail(reader.line_num, str(error))
 

@@ -12,6 +12,7 @@ from fastcluster_vn import KMeans
 from fastcluster_vn.data import genre_profiles, read_movielens
 
 EXTRAS = "pandas polars pyarrow matplotlib plotly clevercsv chardet python_calamine xlsxwriter"
+EXTRAS += " webencodings"
 WITHOUT = """
 import sys
 
