@@ -1,12 +1,15 @@
 """DBSCAN and OPTICS. DBSCAN's quality is the share of noise; OPTICS's, the total reachability."""
 
+from functools import partial
 from importlib import import_module
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import sparse as sp
 from scipy.spatial.distance import cdist
 
 from .common import OURS, Comparison, blobs, embeddings, noise
+from .corners import Corner, Sweep
 
 MODULES = {OURS: "fastcluster_vn", "scikit-learn": "sklearn.cluster", "oneDAL": "sklearnex.cluster"}
 WANG = "dbscan (Wang et al.)"
@@ -137,3 +140,32 @@ class OPTICSFit(Comparison):
 
     def quality(self, X, reachability):
         return reachability[np.isfinite(reachability)].sum()
+
+
+class DBSCANSweep(Sweep):
+    """The radius makes about three rows in four core."""
+
+    usual = Corner(n_samples=4000, n_features=4, n_clusters=10)
+    metrics = ("manhattan", "cosine")
+    libraries = DBSCANFit.libraries
+
+    def model(self, corner, library):
+        X, metric = corner.values(), corner.metric.replace("manhattan", "cityblock")
+        tenth = np.partition(cdist(X[:: len(X) // 20], X, metric), 9)[:, 9]
+        eps = max(np.quantile(tenth, 0.75), 1e-6)
+        if library != WANG:
+            return estimator("DBSCAN", library, eps=eps, metric=corner.metric)
+        if not 2 <= corner.n_features <= 20 or metric != "euclidean":
+            raise NotImplementedError("Euclidean, in 2 to 20 columns")
+        function = partial(import_module("dbscan").DBSCAN, eps=eps, min_samples=10)
+        return SimpleNamespace(fit=lambda X: function(np.ascontiguousarray(X, np.float64)))
+
+
+class OPTICSSweep(Sweep):
+    usual = Corner(n_samples=400, n_features=4, n_clusters=10)
+    metrics = ("manhattan", "cosine")
+    libraries = OPTICSFit.libraries
+
+    def model(self, corner, library):
+        model = estimator("OPTICS", library, metric=corner.metric)
+        return model if library == OURS else model.set_params(n_jobs=1)

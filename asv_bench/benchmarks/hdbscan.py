@@ -1,10 +1,13 @@
 """HDBSCAN: few and many columns, awkward data, other metrics, and new rows."""
 
+from functools import partial
 from importlib import import_module
+from types import SimpleNamespace
 
 import numpy as np
 
 from .common import OURS, Comparison, blobs, embeddings, noise
+from .corners import Corner, Sweep
 
 SIZE = 15
 
@@ -78,13 +81,36 @@ class HDBSCANPredict(HDBSCANFit):
     inputs = {
         "1 row": lambda: blobs(1, 2, 30) + 0.1,
         "20k rows": lambda: blobs(20_000, 2, 30) + 0.1,
+        "1 row of 256": lambda: blobs(1, 256, 30) + 0.1,
     }
     libraries = (OURS, "hdbscan")
 
     def job(self, X, library):
+        fitted = blobs(50_000 if X.shape[1] == 2 else 3000, X.shape[1], 30)
         if library == OURS:
-            model = estimator(OURS).fit(blobs(50_000, 2, 30))
+            model = estimator(OURS).fit(fitted)
             model.predict(X)  # builds the index
             return lambda: model.predict(X)
-        model = estimator(library, prediction_data=True).fit(blobs(50_000, 2, 30))
+        model = estimator(library, prediction_data=True).fit(fitted)
         return lambda: import_module(library).approximate_predict(model, X)[0]
+
+
+class HDBSCANSweep(Sweep):
+    """Only hdbscan can predict, and its fit includes the data for that."""
+
+    usual = Corner(n_samples=2000, n_features=8, n_clusters=10)
+    metrics = ("manhattan", "cosine")
+    libraries = (OURS, "hdbscan", "hdbscan_rs")
+
+    def model(self, corner, library):
+        if library == OURS:
+            return estimator(library, metric=corner.metric)
+        if library == "hdbscan_rs":
+            model = estimator(library, metric=corner.metric)
+            return SimpleNamespace(fit=lambda X: model.fit_predict(np.asarray(X, float, "C")))
+        if corner.metric == "cosine":
+            raise NotImplementedError("its trees have no cosine")
+        # Its worker processes would outlive a job that is stopped.
+        model = estimator(library, metric=corner.metric, prediction_data=True, core_dist_n_jobs=1)
+        model.predict = partial(import_module(library).approximate_predict, model)
+        return model

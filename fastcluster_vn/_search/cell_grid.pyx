@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
 from libc.string cimport memset
 
-from fastcluster_vn._core.arrays cimport Rows, get_row, rows_of
+from fastcluster_vn._core.arrays cimport Rows, address, get_row, rows_of
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.random cimport random_below
 from fastcluster_vn._core.sorting cimport Keyed, sort_keyed, sort_keyed_parallel
@@ -32,6 +32,8 @@ MOST_CROWDING = {1: 48, 2: 12, 3: 4.5}
 
 cdef struct Layout:
     Rows X
+    index_t n_axes
+    index_t axes[3]  # the columns that make the key
     double lows[3]
     double scales[3]  # cells to a unit
     uint64_t sizes[3]  # with empty cells at both ends
@@ -40,18 +42,18 @@ cdef struct Layout:
     index_t stride
 
 
-cdef bint lay_out(Layout* layout, object X, Run run, double p, double limit) except -1:
-    """Whether cells of this radius can be numbered in one word."""
-    cdef double size, total = 1, side = MARGIN * (sqrt(limit) if p == 2 else limit)
-    cdef index_t j, per_radius
-    if not 1e-150 < side < INFINITY:
-        return False
-    lows, highs = column_ranges(X, run)
-    layout.X = rows_of(X)
-    for j in range(layout.X.n_features):
-        per_radius = SLICES if j == layout.X.n_features - 1 else 1
-        layout.lows[j], layout.scales[j] = lows[j], per_radius / side
-        size = (<double>highs[j] - layout.lows[j]) * layout.scales[j] + 2 * SLICES + 2
+cdef bint lay_out(Layout* layout, ranges, double side, index_t without) except -1:
+    """Whether cells of this side, along all columns but one or all, can be numbered in one word."""
+    cdef const double* lows = <const double*>address(ranges[0])
+    cdef const double* highs = <const double*>address(ranges[1])
+    cdef double size, total = 1
+    cdef index_t j, column, per_radius
+    layout.n_axes = layout.X.n_features - (without >= 0)
+    for j in range(layout.n_axes):
+        layout.axes[j] = column = j + (0 <= without <= j)
+        per_radius = SLICES if j == layout.n_axes - 1 else 1
+        layout.lows[j], layout.scales[j] = lows[column], per_radius / side
+        size = (highs[column] - lows[column]) * layout.scales[j] + 2 * SLICES + 2
         total *= size
         if size > MOST_ON_AXIS or total > MOST_CELLS:
             return False
@@ -64,9 +66,9 @@ cdef inline uint64_t key_of(const Layout* layout, index_t i) noexcept nogil:
     cdef const double* row = get_row(&layout.X, i, buffer)
     cdef uint64_t key = 0
     cdef index_t j
-    for j in range(layout.X.n_features):
+    for j in range(layout.n_axes):
         key *= layout.sizes[j]
-        key += <int64_t>((row[j] - layout.lows[j]) * layout.scales[j]) + SLICES
+        key += <int64_t>((row[layout.axes[j]] - layout.lows[j]) * layout.scales[j]) + SLICES
     return key
 
 
@@ -84,6 +86,22 @@ cdef double crowding(const Layout* layout) except -1:
         tied = tied + 1 if sample[i].key == sample[i - 1].key else 0
         n_ties += tied
     return max(0.0, 2.0 * n_ties * n_samples / (count * count) - 1)
+
+
+cdef bint choose_layout(Layout* layout, X, double side, Run run) except -1:
+    """Whether a grid pays.
+
+    Cells along the widest two of three columns have a third of the neighbours, and are light enough
+    where points are sparse or lie on a sheet, as places do.
+    """
+    if not 1e-150 < side < INFINITY:
+        return False
+    ranges = column_ranges(X, run)
+    layout.X = rows_of(X)
+    if layout.X.n_features == 3 and lay_out(layout, ranges, side, (ranges[1] - ranges[0]).argmin()):
+        if crowding(layout) <= MOST_CROWDING[2]:
+            return True
+    return lay_out(layout, ranges, side, -1) and crowding(layout) <= MOST_CROWDING[layout.n_axes]
 
 
 cdef int write_keys(void* data, index_t start, index_t stop, int thread) except -1 nogil:
@@ -108,12 +126,12 @@ cdef int write_columns(void* data, index_t start, index_t stop, int thread) exce
 
 cdef void set_offsets(Grid* grid, const Layout* layout) noexcept:
     """Keys are unsigned, so a step back wraps around."""
-    cdef uint64_t line = layout.sizes[grid.n_features - 1]
+    cdef uint64_t line = layout.sizes[layout.n_axes - 1]
     cdef int run
-    grid.n_runs = 1 if grid.n_features == 1 else 3 if grid.n_features == 2 else 9
+    grid.n_runs = 1 if layout.n_axes == 1 else 3 if layout.n_axes == 2 else 9
     for run in range(grid.n_runs):
-        grid.offsets[run] = 0 if grid.n_features == 1 else (run % 3 - 1) * line
-        if grid.n_features == 3:
+        grid.offsets[run] = 0 if layout.n_axes == 1 else (run % 3 - 1) * line
+        if layout.n_axes == 3:
             grid.offsets[run] += (run // 3 - 1) * layout.sizes[1] * line
 
 
@@ -122,20 +140,13 @@ cdef class CellGrid:
     """The points, sorted by cell. O(n) time; 16 bytes a row and 8 an item. Made by `cell_grid`."""
 
 
-def cell_grid(Points points, double limit, Run run, most_crowding=None):
-    """A CellGrid for the radius `limit`, a reduced distance; None if the points suit none.
-
-    `most_crowding` is the mean number of points in a cell past which a tree is taken to win.
-    """
+def cell_grid(Points points, double limit, Run run):
+    """A CellGrid for the radius `limit`, a reduced distance; None if the points suit none."""
     cdef Layout layout
     p = points.metric.order
     if points.view.storage != DENSE or points.view.rows.n_features > 3 or p not in (1, 2, INFINITY):
         return None
-    if not lay_out(&layout, points.data, run, p, limit):
-        return None
-    if most_crowding is None:
-        most_crowding = MOST_CROWDING[layout.X.n_features]
-    if crowding(&layout) > most_crowding:
+    if not choose_layout(&layout, points.data, MARGIN * (sqrt(limit) if p == 2 else limit), run):
         return None
     run.begin("Indexing")
     cdef CellGrid index = CellGrid()

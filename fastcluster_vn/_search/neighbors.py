@@ -18,8 +18,8 @@ from .tree_neighbors import scanned_share, tree_neighbors
 
 # Up to the first width a tree always wins, and past the second it is not tried.
 TREE_FEATURES = (7, 128)
-# Codes pay for their making from this many columns, rows and new rows.
-CODED_FEATURES, CODED_ROWS, CODED_QUERIES = 8, 1000, 200
+# Codes pay for their making from this many columns, queries, and terms of all their distances.
+CODED_FEATURES, CODED_QUERIES, CODED_TERMS = 8, 100, 2e6
 LONG_LIST = 64  # with more neighbours than this, rows are taken in chunks to bound the memory
 
 
@@ -27,12 +27,17 @@ def is_graph(points: Points) -> bool:
     return points.metric.name == "precomputed" and sp.issparse(points.data)
 
 
-def suits_codes(points: Points) -> bool:
+def suits_codes(points: Points, queries: Points | None = None) -> bool:
+    """Whether tiles from the queries (by default the points) should run on int16 codes."""
+    rows, n_queries = points.data, len(points if queries is None else queries)
     return (
         points.metric.order in (1, 2)
-        and isinstance(points.data, np.ndarray)
-        and points.data.shape[1] >= CODED_FEATURES
-        and CODED_ROWS <= len(points) < 2**32
+        and isinstance(rows, np.ndarray)
+        and (queries is None or isinstance(queries.data, np.ndarray))
+        and rows.shape[1] >= CODED_FEATURES
+        and min(n_queries, len(rows)) >= CODED_QUERIES
+        and n_queries * rows.size >= CODED_TERMS
+        and len(rows) < 2**32
     )
 
 
@@ -125,7 +130,7 @@ class NeighborSearch:
         source = self.points if queries is None else queries
         if is_graph(source):
             return graph_neighbors(self.points, queries, rows, k, run)
-        if not suits_codes(self.points) or len(source) < CODED_QUERIES:
+        if not suits_codes(self.points, queries):
             return tile_neighbors(self._panel, queries, rows, k, run)
         if rows is not None:
             queries = source.take(rows)

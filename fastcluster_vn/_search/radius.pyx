@@ -8,7 +8,7 @@ from fastcluster_vn._search.kdtree cimport KDTree
 from fastcluster_vn._search.points cimport DENSE, Points
 from fastcluster_vn._simd.leaves cimport MAX_LEAF, count_bits, load_leaf, walk
 
-from fastcluster_vn._search.strips import has_sketch
+from fastcluster_vn._search.neighbors import suits_codes
 
 cdef enum:
     FEW_FEATURES = 6  # up to here an index always pays
@@ -69,7 +69,7 @@ def radius_index(Points points, double limit, Run run):
     cdef RadiusIndex index = RadiusIndex(points.data, run, points.metric.order, limit)
     if n_features <= FEW_FEATURES or n_samples * n_samples * n_features < 4e6:
         return index
-    enough = SHARE_AGAINST_SKETCH if has_sketch(points) else SHARE_AGAINST_EXACT
+    enough = SHARE_AGAINST_SKETCH if suits_codes(points) else SHARE_AGAINST_EXACT
     return index if share_within(index.index, limit) < enough else None
 
 

@@ -1,4 +1,6 @@
 # Which pairs of a panel of rows and a run of others may be within their limits, by their codes.
+# Both sides are consecutive and may have limits, which fall as scores come in. `strips` serves
+# chosen rows and fixed radii instead, and needs no scores.
 from libc.stdint cimport int32_t, uint64_t
 
 from fastcluster_vn._core.arrays cimport Arena
@@ -64,6 +66,11 @@ cdef inline void set_limit(const Side* side, index_t i, int32_t score) noexcept 
         )
 
 
+cdef inline bint heads_suffice(index_t n_passed, index_t n_others) noexcept nogil:
+    """Whether to score the pairs that passed one by one; each costs about four in a tile."""
+    return 4 * n_passed <= PANEL * n_others
+
+
 cdef inline void _pack(const Screen* screen, const Codes* codes, Panel* panel) noexcept nogil:
     cdef index_t rows[PANEL]
     cdef int r
@@ -98,7 +105,7 @@ cdef inline index_t screen_run(Screen* screen, index_t start, index_t stop) noex
             scores, screen.count, stop - start, rows.head_limits + screen.first,
             others.head_limits + start if mutual else NULL, hits, &n_pairs,
         )
-        if 4 * n_pairs > PANEL * (stop - start):  # a lone pair costs about four in a tile
+        if not heads_suffice(n_pairs, stop - start):
             by_heads, screen.resting = False, REST
     if not by_heads:
         if not screen.packed:

@@ -22,6 +22,7 @@ from .points import Points
 from .prim import finish_by_prim
 
 MOST_CALLED = 6000  # up to this many rows, a matrix saves calling a metric twice for a pair
+MOST_WIDE, WIDE = 300, 48  # so few rows of so many columns are also faster through a matrix
 LISTED_ON_TREE, LISTED_BY_TILES = 6, 12  # neighbours of a point, counting itself
 NARROW = 16  # columns up to which boxes also prune the search from one far cluster to another
 
@@ -49,9 +50,16 @@ def spanning_tree(
         return _of_graph(points, run, min_samples, alpha, lonely)
     if points.metric.name == "precomputed" and points.ids is None:
         return _of_matrix(points.data, run, min_samples, alpha)
-    if points.metric.name == "callable" and len(points) <= MOST_CALLED:
+    if _matrix_pays(points):
         return _of_matrix(distance_matrix(points, None, run), run, min_samples, alpha)
     return _of_rows(NeighborSearch(points, run), run, min_samples, alpha)
+
+
+def _matrix_pays(points: Points) -> bool:
+    if points.metric.name == "callable":
+        return len(points) <= MOST_CALLED
+    is_plain = points.metric.order in (1, 2) and isinstance(points.data, np.ndarray)
+    return is_plain and len(points) <= MOST_WIDE and points.data.shape[1] >= WIDE
 
 
 def _of_rows(search: NeighborSearch, run: Run, min_samples: int, alpha: float) -> SpanningTree:

@@ -1,8 +1,6 @@
 from .._core.parallel import Run
 from .points import Points
 
-def has_sketch(points: Points) -> bool: ...
-
 class StripSearch:
     queries: Points
     targets: Points

@@ -10,8 +10,9 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from fastcluster_vn._core.parallel cimport Run
-from fastcluster_vn._search.points cimport DENSE, reduced_between, reduced_tile
+from fastcluster_vn._search.points cimport reduced_between, reduced_tile
 from fastcluster_vn._search.points cimport Panel as PackedPoints
+from fastcluster_vn._search.screen cimport heads_suffice
 from fastcluster_vn._simd.code_tiles cimport (
     at_least,
     at_most,
@@ -24,24 +25,7 @@ from fastcluster_vn._simd.leaves cimport count_bits
 
 import numpy as np
 
-from fastcluster_vn._search.neighbors import sketch_of
-
-cdef enum:
-    SKETCH_MIN_FEATURES = 8
-    SKETCH_MIN_ROWS = 64
-    SKETCH_MIN_ITEMS = 5000
-    PAIR_TO_TILE = 5  # what a pair of codes costs alone, over what it costs in a tile
-
-
-def has_sketch(Points points):
-    """Whether tiles over these points run on int16 codes."""
-    return (
-        points.view.storage == DENSE
-        and points.metric.order in (1, 2)
-        and points.view.rows.n_features >= SKETCH_MIN_FEATURES
-        and points.view.n_samples >= SKETCH_MIN_ROWS
-        and points.data.size >= SKETCH_MIN_ITEMS
-    )
+from fastcluster_vn._search.neighbors import sketch_of, suits_codes
 
 
 cdef int room_for_strip(const Codes* source, Codes* codes, Arena arena) except -1:
@@ -70,7 +54,7 @@ cdef class StripSearch:
         cdef Sweep* sweep
         cdef int thread
         strip.queries, strip.targets = &queries.view, &targets.view
-        if has_sketch(queries) and has_sketch(targets):
+        if suits_codes(targets, queries):
             self.sketch = sketch_of(targets, run)
             strip.scale = self.sketch.frame.scale
             strip.query_codes, strip.query_heads = self.sketch.codes, self.sketch.heads
@@ -165,7 +149,7 @@ cdef index_t find_candidates(Sweep* sweep, const index_t* rows, int count) excep
         n_hits = coded_candidates(sweep, count, &strip.query_heads, &strip.heads)
         for i in range(n_hits):
             n_pairs += count_bits(sweep.hits[i].mask)
-        if n_pairs * PAIR_TO_TILE <= PANEL * strip.size:
+        if heads_suffice(n_pairs, strip.size):
             return n_hits
     return coded_candidates(sweep, count, &strip.query_codes, &strip.codes)
 

@@ -1,7 +1,6 @@
 import numpy as np
 
 from .._core.parallel import Run
-from .._search.kdtree import KDTree
 from .._search.points import Points
 
 class Ordering:
@@ -22,9 +21,4 @@ class StripOrdering(Ordering):
         neighbors: np.ndarray,
         limit: float,
         run: Run,
-    ) -> None: ...
-
-class TreeOrdering(Ordering):
-    def __init__(
-        self, index: KDTree, core_distances: np.ndarray, limit: float, run: Run
     ) -> None: ...

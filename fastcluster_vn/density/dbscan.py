@@ -18,6 +18,7 @@ from .._search.points import Points
 from .._search.radius import radius_index
 from .._search.tags import metric_tags
 from . import _dbscan_cells, _dbscan_graph, _dbscan_leaves, _dbscan_strips
+from ._leaf_labels import LeafLabels
 from .common import check_search_hints
 
 
@@ -145,7 +146,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         index = radius_index(points, self._limit, run)
         if index is None:
             return _dbscan_strips.StripLabels(points, labels, self._limit)
-        return _dbscan_leaves.LeafLabels(index, labels)
+        return LeafLabels(index, labels)
 
     def __sklearn_tags__(self) -> Tags:
         return metric_tags(super().__sklearn_tags__(), self.metric, sparse=True)

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse as sp
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from .._core.checks import check_bool, check_choice, check_int, check_n_clusters, check_real
 from .._core.state import check_fitted, keeping_state
@@ -20,7 +19,7 @@ from ..hierarchy.inputs import check_symmetric
 from ..hierarchy.tree import merges_up_to
 from ._hdbscan import CondensedTree
 from .centers import CENTERS, centers_wanted, find_centers
-from .common import check_search_hints
+from .common import check_search_hints, labels_in_reach
 
 
 class HDBSCAN(ClusterMixin, BaseEstimator):
@@ -189,17 +188,14 @@ class HDBSCAN(ClusterMixin, BaseEstimator):
             reduced, _, nearest = search.reduced(self._min_samples, 1, run, queries)
         cores = queries.to_distances(reduced)
         cores[cores == np.inf] = self._max_distance
-        labels = np.where(nearest[:, 0] < 0, -1, self.labels_[nearest[:, 0]])
-        inside = np.flatnonzero(labels >= 0)
-        labels[inside[cores[inside] > self._reaches[labels[inside]]]] = -1
-        return labels
+        return labels_in_reach(self.labels_, nearest[:, 0], cores, self._reaches)
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> np.ndarray:
         """DBSCAN's clusters at ``eps=cut_distance``, without a new fit and without border rows.
 
         Clusters of fewer than `min_cluster_size` rows are noise.
         """
-        check_is_fitted(self)
+        check_fitted(self, "linkage_")
         cut_distance = check_real("cut_distance", cut_distance)
         groups = merges_up_to(self.linkage_, cut_distance)
         is_core = self.core_distances_ <= cut_distance

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from .._core.checks import check_bool, check_choice, check_int, check_n_clusters, check_real
 from .._core.parallel import Run
@@ -19,9 +18,10 @@ from .._search.neighbors import NeighborSearch, fitted_search
 from .._search.points import Points
 from .._search.radius import share_within
 from .._search.tags import metric_tags
-from ._optics import GraphOrdering, Ordering, StripOrdering, TreeOrdering
+from ._optics import GraphOrdering, Ordering, StripOrdering
+from ._optics_tree import TreeOrdering
 from ._xi import find_valleys
-from .common import check_search_hints
+from .common import check_search_hints, labels_in_reach
 
 # Without a tree, each row lists a few neighbours past its core distance, which lets it put off its
 # other offers until they can be made together with other rows'.
@@ -178,7 +178,7 @@ class OPTICS(ClusterMixin, BaseEstimator):
         Arguments that are left out are the estimator's. With `return_hierarchy`, returns the
         labels and all valleys, as in `cluster_hierarchy_`.
         """
-        check_is_fitted(self)
+        check_fitted(self, "ordering_")
         result = self._valleys(*self._valley_rules(len(self.ordering_), xi, min_cluster_size))
         return result if return_hierarchy else result[0]
 
@@ -208,10 +208,7 @@ class OPTICS(ClusterMixin, BaseEstimator):
             queries = self._metric.read(X, run, self, reset=False, sparse=True)
             search = fitted_search(self, self._metric, self._rows, run)
             distances, nearest = (found[:, 0] for found in search.nearest(1, run, queries))
-        labels = np.where(nearest < 0, -1, self.labels_[nearest])
-        inside = np.flatnonzero(labels >= 0)
-        labels[inside[distances[inside] > self._radii[labels[inside]]]] = -1
-        return labels
+        return labels_in_reach(self.labels_, nearest, distances, self._radii)
 
     def _order(self, points: Points, max_eps: float, run: Run) -> None:
         k, limit = self._min_samples, points.to_reduced(max_eps)

@@ -60,7 +60,7 @@ class Intervals:
         also have clearly more than an even share of the rest.
         """
         n, chosen = self.n_samples, np.arange(len(units))
-        n_plain = np.count_nonzero(~self.is_faint.take(units.T).any(axis=0))
+        n_plain = int(np.count_nonzero(~self.is_faint.take(units.T).any(axis=0)))
         least, strict = least_g(max(n_plain, 1), n), least_g(len(units), n)
         for j in range(units.shape[1]):
             both, items = counts.take(chosen), units[:, j].take(chosen)

@@ -85,6 +85,10 @@ class STING(ClusterMixin, BaseEstimator):
     (16.0, 500000.0)
     """
 
+    value_names_: list
+    _lattice: Lattice
+    _cells: Cells
+
     def __init__(
         self,
         *,
@@ -221,7 +225,8 @@ class STING(ClusterMixin, BaseEstimator):
         if self.n_levels is not None:
             depth = check_int("n_levels", self.n_levels, 1, max_depth(n_axes) + 1) - 1
         elif self.bounds is None:
-            lattice = Lattice.over(*extent.bulk(_OUTLYING), depth)
+            bulk = extent.bulk(_OUTLYING)
+            lattice = Lattice.over(bulk[0], bulk[1], depth)
             held = extent.within(lattice.reach())
             if held is not extent.corners:
                 warnings.warn(
@@ -240,7 +245,7 @@ class STING(ClusterMixin, BaseEstimator):
         """The rows are gone, so their cells cannot follow new settings."""
         lattice = self._lattice
         # A saved model may lack this attribute.
-        fixed = vars(self).setdefault("_has_fixed_depth", self.n_levels is not None)
+        fixed = self.__dict__.setdefault("_has_fixed_depth", self.n_levels is not None)
         is_same = self.n_levels == (lattice.first_depth + 1 if fixed else None)
         if self.bounds is not None:
             box = _box("bounds", self.bounds, lattice.n_axes)

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +14,7 @@ from sklearn.neighbors import kneighbors_graph, radius_neighbors_graph
 
 from fastcluster_vn import DBSCAN
 from fastcluster_vn._core.parallel import Run
-from fastcluster_vn._search.cell_grid import cell_grid
+from fastcluster_vn._search.cell_grid import MOST_CROWDING, cell_grid
 from fastcluster_vn._search.metric import Metric
 from fastcluster_vn._search.radius import RadiusIndex
 from fastcluster_vn.density import _dbscan_cells, _dbscan_leaves, _dbscan_strips
@@ -75,7 +77,9 @@ def test_each_engine_matches_the_oracle(
     points = Metric.of(name).read(X, run)
     limit = points.to_reduced(eps)
     if engine == "cells":
-        grid = cell_grid(points, limit, run, most_crowding=np.inf)
+        # Three columns get cells along two of them, or along all.
+        with patch.dict(MOST_CROWDING, {2: np.inf if seed % 2 else -1} | {n_features: np.inf}):
+            grid = cell_grid(points, limit, run)
         labels, is_core = _dbscan_cells.cluster(grid, min_samples, weights, run)
     elif engine == "leaves":
         index = RadiusIndex(X, run, points.metric.order, limit)
