@@ -93,12 +93,17 @@ def each_column(table: Any) -> Iterator[Column]:
         return starmap(_from_pandas, table.items())
     if is_frame(table):
         return map(_from_polars, table.get_columns())
-    if table.dtype.kind in "iuf" and table.size and not table.flags.f_contiguous:
-        lines, height = np.empty(table.shape[::-1]), max(_BLOCK_ITEMS // table.shape[1], 32)
+    if table.dtype.kind not in "iuf" or not table.size:
+        return starmap(_from_array, enumerate(table.T))
+    lines = table.T
+    if not (lines.flags.c_contiguous and lines.dtype == np.float64):
+        lines, height = np.empty(lines.shape), max(_BLOCK_ITEMS // len(lines), 32)
         for start in range(0, len(table), height):  # by blocks that stay in the cache
             lines[:, start : start + height] = table[start : start + height].T
-        table = lines.T
-    return starmap(_from_array, enumerate(table.T))
+    columns = [Column(at, "numeric", line) for at, line in enumerate(lines)]
+    for column, is_finite in zip(columns, np.isfinite(lines).all(axis=1).tolist(), strict=True):
+        column.is_finite = is_finite
+    return iter(columns)
 
 
 def read_columns(X: Any, categorical: Collection = (), name: str = "X") -> list[Column]:

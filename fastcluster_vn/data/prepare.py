@@ -108,9 +108,9 @@ class Prepare(TransformerMixin, BaseEstimator):
         """`fit`, then `transform`, reading the table once."""
         columns = self._learn(X)
         features = self._features()
-        if isinstance(X, np.ndarray) and (array := features.as_whole(X)) is not None:
+        if features.all_plain and type(X) is np.ndarray and X.dtype.kind in "iuf":
             del columns  # which are copies
-            return features.of_array(array)
+            return features.of_array(X)
         return features.of_columns(columns)
 
     def transform(self, X: Any) -> np.ndarray:
