@@ -10,7 +10,7 @@ from fastcluster_vn._simd.vector cimport *
 cdef enum:
     GROUP = 4  # vectors of units that are worked on at once
 
-cdef double NO_PULL = 37  # e to the minus this is under half a unit in the last place of the winner's step
+cdef double NO_PULL = 37  # e to the minus this is lost in the rounding of the winner's step
 
 
 cdef index_t unit_lanes() noexcept nogil:

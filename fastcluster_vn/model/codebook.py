@@ -12,6 +12,12 @@ def as_shown(rows: np.ndarray, space: Space) -> np.ndarray:
     return np.array(space.inside(rows)[:, : rows.shape[1]], order="C")
 
 
+def distinct_rows(rows: np.ndarray) -> np.ndarray:
+    """Of a C-ordered array; as bytes, wide rows sort far faster than by `np.unique`'s `axis`."""
+    as_bytes = rows.view(np.dtype((np.void, rows[0].nbytes)))
+    return np.unique(as_bytes).view(rows.dtype).reshape(-1, rows.shape[1])
+
+
 class Matcher:
     """Finds the best-matching units of some rows, about `passes` times as the units move."""
 
@@ -54,4 +60,7 @@ class Matcher:
 
 def means_of(sums: np.ndarray, units: np.ndarray) -> np.ndarray:
     """From an array like that of `Matcher.sums`. A unit with no weight stays where it is."""
-    return np.divide(sums[:, :-1], sums[:, -1:], out=units.copy(), where=sums[:, -1:] > 0)
+    is_empty = ~(sums[:, -1] > 0)
+    means = sums[:, :-1] / (sums[:, -1] + is_empty)[:, None]
+    means[is_empty] = units[is_empty]
+    return means

@@ -1,11 +1,9 @@
 """Winner-take-all networks and neural gas."""
 
 import math
-import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from .._core.checks import check_bool, check_choice, check_int, check_n_clusters, warn_of_few_rows
 from .._core.inputs import check_rows, check_weights
@@ -15,7 +13,7 @@ from ..partition.kmeans import KMeans
 from ..partition.seeding import INITS, Seeder
 from ..partition.space import Space
 from . import _online
-from .codebook import Matcher, as_shown, means_of
+from .codebook import Matcher, as_shown, distinct_rows, means_of
 from .network import STEPS_PER_UNIT, Network, checked_reaches
 from .online import Schedule, count_rows, rounds
 from .replay import shared_out
@@ -190,12 +188,12 @@ class CompetitiveLearning(Network):
 
     def _replayed(self, sample: np.ndarray, units: np.ndarray, space: Space) -> np.ndarray:
         """k-means moves only the units that it must, so the others keep their labels."""
-        if len(sample) < len(units):
-            return units
-        kmeans = KMeans(len(units), init=units, refine=True, n_jobs=space.run.n_threads)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # more distinct rows may come
-            units = kmeans.set_params(metric=self.metric).fit(sample).cluster_centers_.astype(float)
+        distinct = distinct_rows(as_shown(sample, space))
+        if len(distinct) <= len(units):
+            return np.concatenate([distinct, units[len(distinct) :]])
+        kmeans = KMeans(len(units), metric=self.metric, init=units, refine=True)
+        kmeans.set_params(random_state=self._seed, n_jobs=space.run.n_threads)
+        units = kmeans.fit(sample).cluster_centers_.astype(float)
         return means_of(Matcher(sample, None, space, len(units)).sums(units), units)
 
     def _reaches(self) -> tuple[float, float] | None:

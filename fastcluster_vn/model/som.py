@@ -112,6 +112,9 @@ class SOM(Network):
     """
 
     _DEFINING = ("n_rows", "n_cols", "topology", "toroidal", "neighborhood", "metric")
+    weights_: np.ndarray
+    hits_: np.ndarray
+    node_labels_: np.ndarray
 
     def __init__(
         self,

@@ -10,7 +10,7 @@ from .._search.metric import Metric
 from .._search.sketch import spread_sample
 from ..partition.space import Space
 from ._product import product
-from .codebook import Matcher, as_shown, means_of
+from .codebook import Matcher, as_shown, distinct_rows, means_of
 from .lattice import Lattice
 from .som_batch import train_batch
 
@@ -18,7 +18,7 @@ _SAMPLE_ROWS = 4096
 _TRIAL_EPOCHS = 8
 _MOST_EXACT_FEATURES = 32  # past this, the axes are sought within a rough basis
 _ROUGH_AXES = 8
-_ROUGH_ROWS = 1024
+_ROUGH_ROWS, _ROUGH_ITEMS = 256, 1 << 17  # that basis comes from the more of these
 _LONGEST_SHAPE = 3  # a default map's long side over its short one
 
 
@@ -45,8 +45,10 @@ class Plane:
         shift = np.einsum("i,ij->j", shares, gaps)
         self.mean, self.basis, roots = first + shift, None, np.sqrt(shares)[:, None]
         if is_wide:
-            step = math.ceil(len(gaps) / _ROUGH_ROWS)
-            self.basis = _rough_basis((gaps[::step] - shift) * roots[::step], space.run)
+            step = math.ceil(len(gaps) / max(_ROUGH_ROWS, _ROUGH_ITEMS // len(first)))
+            some = gaps[::step] - shift
+            some *= roots[::step]
+            self.basis = _rough_basis(some, space.run)
             sample = product(gaps, self.basis.T, space.run)
             sample -= np.einsum("i,ij->j", shares, sample)
             gaps, space = sample * roots, Space(Metric(), space.run)
@@ -61,8 +63,7 @@ class Plane:
 
         n counts distinct rows, as far as the sample shows them.
         """
-        as_bytes = self.sample.view(np.dtype((np.void, self.sample[0].nbytes)))
-        n_distinct = self.n_rows * len(np.unique(as_bytes)) / len(self.sample)
+        n_distinct = self.n_rows * len(distinct_rows(self.sample)) / len(self.sample)
         n_nodes = max(5 * math.sqrt(n_distinct), at_least)
         if n_rows is None and n_cols is None:
             first, second = self.spreads

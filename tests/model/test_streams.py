@@ -61,6 +61,14 @@ def test_a_mixed_stream_keeps_to_its_schedule(make):
     assert_array_equal(watched.cluster_centers_, plain.cluster_centers_)
 
 
+@each_network
+def test_a_sorted_stream_of_few_distinct_rows(make):
+    X = np.eye(3).repeat(3000, axis=0)
+    model = streamed(make(), X, 500)
+    assert len(set(model.predict(np.eye(3)))) == 3
+    assert model.quantization_error(X) < 1e-3
+
+
 def test_groups_of_a_sorted_stream_are_its_clusters():
     X = by_cluster(8000)
     labels = streamed(SOM(10, 10, n_clusters=8, random_state=0), X, 400).predict(X)
