@@ -128,8 +128,9 @@ def bulk_of(X, bint manhattan=False):
         cut = ordered[count - 1 - count // 50]
     cdef double usual = sqrt(ordered[count // 2]), largest = sqrt(ordered[count - 1])
     cdef double radius = 1.01 * largest + 0.5 * (largest - usual)
-    if cut > 0:
-        radius = min(radius, 8 * sqrt(cut))
+    cdef double tail = sqrt(ordered[count - 1 - count // 256])
+    if cut > 0:  # a heavy tail's last rows are not worth coarser codes
+        radius = min(radius, 8 * sqrt(cut), max(1.75 * sqrt(cut), 1.1 * tail))
     return origin, radius if 1e-150 < radius < 1e150 else 1.0
 
 
