@@ -6,7 +6,7 @@ from fastcluster_vn._core.types cimport index_t
 cdef enum:
     TILE_STEP = 24  # a tile's capacity is a multiple of this
     MAX_TILE = 240
-    NARROW = 4  # the moments of up to this many features come from `columns`, not `rows`
+    NARROW = 4  # the moments of up to this many features come from `columns`, not `source`
 
 
 cdef enum Shape:
@@ -38,7 +38,7 @@ cdef struct Tile:
     index_t count
     index_t width  # `padded_width(n_features)`
     double* rows  # [capacity][width], zero in the padding
-    const double* source  # where `log_densities` reads the rows: there, or in place
+    const double* source  # where the rows are read: there, or in place if they need no padding
     index_t source_step
     double* columns  # the same in strips: [strip][n_features][rows of a strip]
     double* scratch  # [capacity][scratch_width(n_features)]

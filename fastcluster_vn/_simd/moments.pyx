@@ -143,9 +143,9 @@ cdef struct Members:
 cdef inline double list_members(const Tile* tile, index_t c, Members* members) noexcept nogil:
     """Returns their total share."""
     cdef const double* ratios = tile.densities + c * tile.capacity
-    cdef const double* rows = tile.rows
+    cdef const double* rows = tile.source
     cdef uint64_t live = tile.live[c]
-    cdef index_t t, at, count = 0, width = tile.width
+    cdef index_t t, at, count = 0, step = tile.source_step
     cdef vd shares, total = vd_splat(0)
     cdef unsigned taken
     while live:
@@ -154,7 +154,7 @@ cdef inline double list_members(const Tile* tile, index_t c, Members* members) n
         total = total + shares
         taken = vl_bits(vd_lt(vd_splat(0), shares))
         for t in range(D_LANES):
-            members.rows[count], members.shares[count] = rows + (at + t) * width, vd_lane(shares, t)
+            members.rows[count], members.shares[count] = rows + (at + t) * step, vd_lane(shares, t)
             count += (taken >> t) & 1
     members.count = count
     return vd_sum(total)

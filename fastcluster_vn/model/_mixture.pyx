@@ -154,8 +154,9 @@ cdef class Pass:
 
 cdef inline void take_rows(const Job* job, Tile* tile, index_t start, index_t stop) noexcept nogil:
     cdef index_t t
+    cdef bint needs_padding = job.slots != NULL and NARROW < job.X.n_features < tile.width
     tile.count = min(tile.capacity, stop - start)
-    if job.X.item == FLOAT64 and job.X.packed and (job.slots == NULL or job.X.n_features <= NARROW):
+    if job.X.item == FLOAT64 and job.X.packed and not needs_padding:
         tile.source = <const double*>(job.X.data + start * job.X.row_step)
         tile.source_step = job.X.row_step // <index_t>sizeof(double)
     else:
