@@ -6,12 +6,12 @@ column the distribution with a single peak that is nearest to its own.
 """
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import ndtr, ndtri
+
+from ._peaks import one_peak
 
 MOST_SOURCES = 12  # with more columns, the edges of a slanted box are too blurred to mislead
 FEW_VALUES = 12  # a column with no more than these is a code or a rating, and keeps its shares
-N_PEAKS = 9  # places tried for a column's peak
 N_TURNS = 30  # the most steps in the search for independent axes
 STEP_RATIO = 2.5  # a gap this much wider than both its neighbours is not a step of rounding
 
@@ -22,30 +22,34 @@ class Reference:
     def __init__(self, X: np.ndarray) -> None:
         self.X = np.asarray(X, dtype=np.float64)
         self.n_dimensions = self.X.shape[1]
-        scores = np.empty(self.X.shape[::-1])
-        self.levels, self.quantiles = [], []
-        for j, column in enumerate(self.X.T):
-            levels, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-            scores[j] = _normal_scores(counts)[codes]
-            ordered = np.repeat(levels, counts)
-            self.levels.append(levels)
-            self.quantiles.append(ordered if len(levels) <= FEW_VALUES else _one_peak(ordered))
+        columns = np.ascontiguousarray(self.X.T)
+        order = columns.argsort(axis=1)
+        self.quantiles = np.take_along_axis(columns, order, axis=1)
+        n_levels = 1 + np.count_nonzero(np.diff(self.quantiles), axis=1)
+        scores = np.empty_like(columns)
+        np.put_along_axis(scores, order, _normal_scores(np.ones(len(self.X))), axis=1)
+        self.levels = list(self.quantiles.copy())
+        for j in np.flatnonzero(n_levels < len(self.X)):
+            self.levels[j], counts = np.unique(self.levels[j], return_counts=True)
+            scores[j, order[j]] = _normal_scores(counts).repeat(counts)
+        self.is_smooth = n_levels > FEW_VALUES
+        self.quantiles[self.is_smooth] = one_peak(self.quantiles[self.is_smooth])
+        self.rounded = np.flatnonzero(self.is_smooth & (2 * n_levels <= len(self.X)))
         self.mixing = _mixing(scores)
         self.blocks = _one_hot_blocks(self.X, self.levels)
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-        n_samples = len(self.X)
-        shares = ndtr(self.mixing @ rng.standard_normal((self.mixing.shape[1], n_rows)))
-        rows = np.empty((n_rows, self.X.shape[1]), order="F")
-        for j, (levels, quantiles) in enumerate(zip(self.levels, self.quantiles, strict=True)):
-            if len(levels) <= FEW_VALUES:
-                rows[:, j] = quantiles.take((shares[j] * n_samples).astype(np.intp), mode="clip")
-                continue
-            place = shares[j] * (n_samples - 1)
-            below = place.astype(np.intp)
-            values = quantiles[below]
-            values += (place - below) * (quantiles.take(below + 1, mode="clip") - values)
-            rows[:, j] = _rounded(values, levels) if 2 * len(levels) <= n_samples else values
+        n_samples, is_smooth = len(self.X), self.is_smooth[:, None]
+        place = ndtr(self.mixing @ rng.standard_normal((self.mixing.shape[1], n_rows)))
+        place *= n_samples - is_smooth
+        below = np.minimum(place.astype(np.intp), n_samples - 1 - is_smooth)
+        place -= below
+        below += np.arange(0, self.quantiles.size, n_samples)[:, None]
+        values = self.quantiles.take(below)
+        values += place * (self.quantiles.take(below + is_smooth) - values)
+        for j in self.rounded:
+            values[j] = _rounded(values[j], self.levels[j])
+        rows = values.T
         for block in self.blocks:
             rows[:, block] = self.X[rng.integers(n_samples, size=n_rows), block]
         return np.ascontiguousarray(rows)
@@ -114,17 +118,6 @@ def _mixing(scores: np.ndarray) -> np.ndarray:
     return mixing / np.maximum(np.linalg.norm(mixing, axis=1, keepdims=True), 1e-12)
 
 
-def _one_peak(ordered: np.ndarray) -> np.ndarray:
-    """The sorted values, moved so that their gaps first shrink and then grow (Grenander 1956)."""
-    gaps = np.diff(ordered)
-    fits = []
-    for peak in np.linspace(1, len(gaps) - 1, N_PEAKS).astype(int):
-        shrinking = isotonic_regression(gaps[:peak], increasing=False).x
-        growing = isotonic_regression(gaps[peak:]).x
-        fits.append(ordered[0] + np.cumsum(np.concatenate([[0], shrinking, growing])))
-    return min(fits, key=lambda fit: np.abs(fit - ordered).sum())
-
-
 def _rounded(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """Each value moved to the nearest level, unless it lies in a real gap between levels."""
     gaps = np.diff(levels)
@@ -140,11 +133,11 @@ def _one_hot_blocks(X: np.ndarray, levels: list[np.ndarray]) -> list[slice]:
     taken = np.zeros(len(X), dtype=bool)
     for j, own in enumerate(levels):
         is_indicator = len(own) <= 3  # the third value stands for "missing"
-        is_set = (X[:, j] == own[-1]) & (len(own) > 1)
+        is_set = is_indicator and len(own) > 1 and X[:, j] == own[-1]
         if not is_indicator or (taken & is_set).any():
             blocks.append(slice(start, j))
             start = j if is_indicator else j + 1
             taken[:] = False
-        taken |= is_set & is_indicator
+        taken |= is_set
     blocks.append(slice(start, len(levels)))
     return [block for block in blocks if block.stop - block.start > 2]

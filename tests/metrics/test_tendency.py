@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from scipy import sparse as sp
+from scipy.optimize import isotonic_regression
 from scipy.stats import spearmanr
 from sklearn.decomposition import FastICA
 
 from fastcluster_vn.metrics import hopkins
+from fastcluster_vn.metrics._peaks import one_peak
 from fastcluster_vn.metrics.reference import Reference, _unmixing
 
 from support import blobs
@@ -85,3 +87,16 @@ def test_the_independent_axes_are_those_of_fastica():
     white = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[0] * np.sqrt(len(X))
     expected = FastICA(whiten=False, fun="cube", w_init=np.eye(4)).fit(white).components_
     np.testing.assert_allclose(_unmixing(white), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("n", [3, 13, 200])
+def test_one_peak_is_the_best_pair_of_isotonic_fits(n):
+    rng = np.random.default_rng(n)
+    lines = np.sort([rng.normal(size=n), rng.exponential(size=n), rng.normal(size=n) ** 3 + 1e6])
+    for line, found in zip(lines, one_peak(lines), strict=True):
+        gaps, fits = np.diff(line), []
+        for peak in np.linspace(1, n - 2, 9).astype(int):
+            shrinking = isotonic_regression(gaps[:peak], increasing=False).x
+            fits.append(line[0] + np.r_[0, shrinking, isotonic_regression(gaps[peak:]).x].cumsum())
+        expected = min(fits, key=lambda fit: np.abs(fit - line).sum())
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-8)

@@ -1,0 +1,3 @@
+import numpy as np
+
+def one_peak(ordered: np.ndarray) -> np.ndarray: ...
