@@ -63,10 +63,14 @@ def write_rows(
     cells, column = source.cells, label_column(source, labels, rows)
     frame = cells.frame.hstack([column])
     header = cells.header and [*cells.header, column.name]
-    texts = [c.name for c in frame if c.name not in source.of_numbers and c.dtype in _TEXTS]
+    is_text = path is None or path.suffix.lower() not in (*PARQUET, ".xlsx")
+    if is_text and cells.separator is None:  # the source marked its text, and this file cannot
+        texts = [c for c in frame if c.name not in source.of_numbers and c.dtype in _TEXTS]
+        frame = frame.with_columns(_guarded(text.cast(pl.String)) for text in texts)
+        header = _guarded(pl.Series(header or frame.columns)).to_list()
     if path is None:
         sys.stdout.flush()
-        _write_text(sys.stdout.buffer, frame, header, texts, cells.separator or ",", bom=False)
+        _write_text(sys.stdout.buffer, frame, header, cells.separator or ",", bom=False)
         return
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] or [""]
     # Excel reads text as UTF-8 only after a byte-order mark, which a plain input did without.
@@ -83,25 +87,17 @@ def write_rows(
             _write_workbook(file, frame, header or frame.columns, cells)
         elif suffixes[-1] == ".gz":
             with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
-                _write_text(packed, frame, header, texts, separator, bom)
+                _write_text(packed, frame, header, separator, bom)
         else:
-            _write_text(file, frame, header, texts, separator, bom)
+            _write_text(file, frame, header, separator, bom)
 
 
 def _write_text(
-    file: Any,
-    frame: pl.DataFrame,
-    header: list[str] | None,
-    texts: list[str],
-    separator: str,
-    bom: bool,
+    file: Any, frame: pl.DataFrame, header: list[str] | None, separator: str, bom: bool
 ) -> None:
-    """`texts` are the columns that may hold formulas."""
     # A frame's names must be unique, but a header's need not be.
-    names = _guarded(pl.Series([name or None for name in header or frame.columns], dtype=pl.String))
-    top = pl.DataFrame([names.to_list()], orient="row")
+    top = pl.DataFrame([[name or None for name in header or frame.columns]], orient="row")
     file.write(top.write_csv(include_header=False, include_bom=bom, separator=separator).encode())
-    frame = frame.with_columns(_guarded(frame[name].cast(pl.String)) for name in texts)
     for piece in frame.iter_slices(50_000):
         buffer = io.BytesIO()
         piece.write_csv(buffer, include_header=False, separator=separator)

@@ -153,17 +153,17 @@ def test_output_keeps_each_cell_as_it_was_typed(command, typed):
     assert rows_of("again.tsv", delimiter="\t")[0][-2:] == ["cluster", "cluster_2"]
 
 
-def test_formulas_stay_text_in_csv_and_read_back_as_they_were(command):
+def test_text_gains_no_formula_in_csv_and_reads_back_as_it_was(command):
     runs = ["=1+1", "@SUM(A1)", "-2+3+cmd|' /C calc'!A0", " +A1"]
     stays = ["-5", "-1.5e-3", "+84 (90) 123", "--", "a=b", "'quoted'"]
     table = pl.DataFrame({"=x": np.arange(-10, 10) / 4, "note": (runs + stays) * 2})
     table.write_csv("t.csv")
     table.cast({"note": pl.Categorical}).write_parquet("t.parquet")
-    for name in ("t.parquet", "t.csv"):
+    for name, mark in (("t.csv", ""), ("t.parquet", "'")):
         command(f"cluster {name} -k 2 --out out.csv --save model")
         header, *rows = rows_of("out.csv")
-        assert header == ["'=x", "note", "cluster"]
-        assert [row[1] for row in rows[:10]] == ["'" + cell for cell in runs] + stays
+        assert header == [f"{mark}=x", "note", "cluster"]
+        assert [row[1] for row in rows[:10]] == [mark + cell for cell in runs] + stays
     assert read_table("out.csv").drop("cluster").equals(read_table("t.csv"))
     again = list(csv.reader(command("predict model out.csv").splitlines()))
     assert again[1:] == [[*row, row[-1]] for row in rows]
