@@ -30,11 +30,13 @@ from fastcluster_vn._simd.code_tiles cimport (
 )
 from fastcluster_vn._simd.codes cimport FAR, PANEL, Codes, Hit, Panel, pack_panel
 from fastcluster_vn._simd.row_ops cimport IN_ORDER, row_cost
+from fastcluster_vn._simd.sieve cimport sieve_scores
 from fastcluster_vn._simd.vector cimport count_bits, lowest_bit, prefetch
 
 cdef enum:
     PAIR_COST = 4  # a lone pair's score costs about as much as this many in a tile
     RINGS = 64
+    NARROW = 32  # columns
 
 
 cdef struct Doubts:
@@ -65,7 +67,7 @@ cdef class SketchSearch(CenterSearch):
     cdef Codes heads
     cdef Doubts* doubts  # for each thread
     cdef Hit* hits
-    cdef int32_t* scores  # for each thread, those of the pairs that heads leave
+    cdef int32_t* scores  # for each thread, a panel's, if the rows are wide
     cdef bint has_rings
 
     def __init__(self, X, double order, index_t n_centers, Run run, Sketch sketch not None):
@@ -75,11 +77,11 @@ cdef class SketchSearch(CenterSearch):
         sketch.make_room(n_centers, &self.codes, &self.heads)
         self.doubts = <Doubts*>self.arena.empty(run.n_threads, sizeof(Doubts))
         self.hits = <Hit*>self.arena.empty(run.n_threads * (n_centers + 8), sizeof(Hit))
-        if sketch.has_heads:
+        if self.X.n_features > NARROW:
             self.scores = <int32_t*>self.arena.empty(run.n_threads * PANEL * (n_centers + 1), 4)
         self.has_rings = (
             sketch.is_stored and n_centers > 4 and self.X.n_samples >= 100 * (n_centers + 16)
-            and self.X.n_features <= 32
+            and self.X.n_features <= NARROW
         )
         if self.has_rings:
             self.slot = <int32_t*>self.arena.empty(self.X.n_samples, sizeof(int32_t))
@@ -128,7 +130,10 @@ cdef class SketchSearch(CenterSearch):
                 continue
             n_failures += 1
             by_heads &= n_failures < 3  # where heads rule out too little, stop paying for them
-            self.scan_codes(rows + first, size, thread)
+            if self.scores == NULL:
+                self.scan_narrow(rows + first, size, thread)
+            else:
+                self.scan_wide(rows + first, size, thread)
         for first from 0 <= first < doubts.count by PANEL:
             size = <int>min(<index_t>PANEL, doubts.count - first)
             self.decide(doubts.rows + first, doubts.reach + first, size, thread)
@@ -160,14 +165,44 @@ cdef class SketchSearch(CenterSearch):
                 doubts.count += 1
                 prefetch(self.X.rows.data + i * self.X.rows.row_step)
 
-    cdef void scan_codes(self, const index_t* rows, int count, int thread) noexcept nogil:
+    cdef void scan_narrow(self, const index_t* rows, int count, int thread) noexcept nogil:
         cdef int32_t labels[PANEL]
         cdef float upper[PANEL]
         cdef float lower[PANEL]
         cdef Panel* panel = &self.sketch.benches[thread].panel
         self.sketch.load(rows, count, thread)
-        panel_nearest(panel, count, &self.codes, self.n_centers, labels, upper, lower)
+        panel_nearest(panel, count, &self.codes, self.n_centers, labels, upper, lower, NULL)
         self.record(rows, count, labels, upper, lower, self.doubts + thread)
+
+    cdef void scan_wide(self, const index_t* rows, int count, int thread) noexcept nogil:
+        """Scores are dear here, so they are kept to settle doubtful rows at once."""
+        cdef int32_t labels[PANEL]
+        cdef int32_t limits[PANEL]
+        cdef float upper[PANEL]
+        cdef float lower[PANEL]
+        cdef double others[PANEL]
+        cdef Panel* panel = &self.sketch.benches[thread].panel
+        cdef Hit* hits = self.hits + thread * (self.n_centers + 8)
+        cdef int32_t* scores = self.scores + thread * PANEL * (self.n_centers + 1)
+        cdef index_t n_hits, n_pairs = 0
+        cdef uint32_t doubtful = 0
+        cdef int32_t limit
+        cdef int r
+        self.sketch.load(rows, count, thread)
+        panel_nearest(panel, count, &self.codes, self.n_centers, labels, upper, lower, scores)
+        for r in range(PANEL):
+            limits[r] = -FAR
+        for r in range(count):
+            self.label[rows[r]], self.gap[rows[r]] = labels[r], lower[r] - upper[r]
+            if not lower[r] > upper[r]:
+                doubtful |= <uint32_t>1 << r
+                limit = score_limit(&self.codes, upper[r])
+                limits[r] = <int32_t>min(<double>limit - panel.halves[r], FAR)
+                limits[r] = FAR if limit == FAR else limits[r]
+                others[r] = INFINITY if limit == FAR else at_least(&self.codes, limit)
+        if doubtful:
+            n_hits = sieve_scores(scores, count, self.n_centers, limits, NULL, hits, &n_pairs)
+            self.settle(rows, doubtful, hits, n_hits, others, thread)
 
     cdef float reach_of(self, index_t i, index_t c, int32_t score) noexcept nogil:
         cdef double excess = <double>self.sketch.codes.excess[i] + self.codes.excess[c]
@@ -196,7 +231,7 @@ cdef class SketchSearch(CenterSearch):
         cdef int r
         pack_panel(&self.sketch.heads, rows, count, panel)
         if not self.has_labels:
-            panel_nearest(panel, count, &self.heads, self.n_centers, tried, upper, lower)
+            panel_nearest(panel, count, &self.heads, self.n_centers, tried, upper, lower, NULL)
         for r in range(count):
             tried[r] = self.label[rows[r]] if self.has_labels else tried[r]
             for h from 0 <= h < min(own.n_words, 512) by 16:
@@ -280,7 +315,7 @@ cdef class SketchSearch(CenterSearch):
         for r in range(PANEL):
             nearest[r] = second[r] = INFINITY
         for h in range(n_hits):
-            mask = hits[h].mask
+            mask = hits[h].mask & chosen
             while mask:
                 r = lowest_bit(mask)
                 mask &= mask - 1

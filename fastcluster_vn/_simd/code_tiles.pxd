@@ -14,7 +14,7 @@ cdef index_t panel_within(
 ) noexcept nogil
 cdef void panel_nearest(
     const Panel* panel, int count, const Codes* others, index_t n_others,
-    int32_t* labels, float* upper, float* lower,
+    int32_t* labels, float* upper, float* lower, int32_t* kept,
 ) noexcept nogil
 cdef int32_t pair_score(const Codes* a, index_t i, const Codes* b, index_t j) noexcept nogil
 

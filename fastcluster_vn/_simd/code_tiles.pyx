@@ -164,7 +164,7 @@ cdef index_t panel_within(
 
 cdef inline void keep_two(
     const int32_t* strip, const Codes* others, index_t first, int size, index_t n_words,
-    bint manhattan, const int32_t* places, vi* best, vi* second,
+    bint manhattan, const int32_t* places, vi* best, vi* second, int32_t* kept,
 ) noexcept nogil:
     cdef vi sums[2 * GROUP]
     cdef vi key
@@ -172,6 +172,8 @@ cdef inline void keep_two(
     tile(strip, others, first, size, n_words, manhattan, sums)
     for g in range(size):
         for v in range(2):
+            if kept != NULL:
+                vi_store(kept + (first + g) * PANEL + v * F_LANES, sums[2 * g + v])
             key = (sums[2 * g + v] | vi_splat(CHUNK - 1)) - vi_splat(places[g])
             second[v] = vi_min(second[v], vi_max(best[v], key))
             best[v] = vi_min(best[v], key)
@@ -183,7 +185,7 @@ PLACES[:] = range(CHUNK)
 
 cdef inline void strip_nearest(
     const int32_t* strip, const Codes* others, index_t n_others, index_t n_words, bint manhattan,
-    int group, vi* labels, vi* best, vi* second,
+    int group, vi* labels, vi* best, vi* second, int32_t* kept,
 ) noexcept nogil:
     cdef vi chunk_best[2]
     cdef vi chunk_second[2]
@@ -200,12 +202,12 @@ cdef inline void strip_nearest(
         for j from 0 <= j < size - group + 1 by group:
             keep_two(
                 strip, others, first + j, group, n_words, manhattan, PLACES + j,
-                chunk_best, chunk_second,
+                chunk_best, chunk_second, kept,
             )
         for j in range(size - size % group, size):
             keep_two(
                 strip, others, first + j, 1, n_words, manhattan, PLACES + j,
-                chunk_best, chunk_second,
+                chunk_best, chunk_second, kept,
             )
         for v in range(2):
             label = vi_splat(<int32_t>first) + (~chunk_best[v] & vi_splat(CHUNK - 1))
@@ -222,11 +224,12 @@ cdef inline vf distance_of(vi key, vi half, float margin, int32_t weight) noexce
 
 cdef void panel_nearest(
     const Panel* panel, int count, const Codes* others, index_t n_others,
-    int32_t* labels, float* upper, float* lower,
+    int32_t* labels, float* upper, float* lower, int32_t* kept,
 ) noexcept nogil:
     """For each row a near other, at most `upper` away; all the rest are at least `lower` away.
 
-    Each output has PANEL items.
+    Each output has PANEL items. Rows of over six words may have their scores `kept`, as
+    `panel_scores` gives them but less the rows' halves.
     """
     cdef vi label[2]
     cdef vi best[2]
@@ -234,27 +237,28 @@ cdef void panel_nearest(
     cdef vi half
     cdef vf slack = vf_splat(others.slack), near, far
     cdef const int32_t* strip
+    cdef int32_t* own
     cdef index_t n_words = others.n_words
     cdef int r, v, at
     for r from 0 <= r < count by STRIP:
-        strip = panel.words + r * n_words
+        strip, own = panel.words + r * n_words, NULL if kept == NULL else kept + r
         # Narrow rows stay in registers, and meet the others one at a time.
         if others.weight:
-            strip_nearest(strip, others, n_others, n_words, True, GROUP, label, best, second)
+            strip_nearest(strip, others, n_others, n_words, True, GROUP, label, best, second, own)
         elif n_words == 1:
-            strip_nearest(strip, others, n_others, 1, False, 1, label, best, second)
+            strip_nearest(strip, others, n_others, 1, False, 1, label, best, second, NULL)
         elif n_words == 2:
-            strip_nearest(strip, others, n_others, 2, False, 1, label, best, second)
+            strip_nearest(strip, others, n_others, 2, False, 1, label, best, second, NULL)
         elif n_words == 3:
-            strip_nearest(strip, others, n_others, 3, False, 1, label, best, second)
+            strip_nearest(strip, others, n_others, 3, False, 1, label, best, second, NULL)
         elif n_words == 4:
-            strip_nearest(strip, others, n_others, 4, False, 1, label, best, second)
+            strip_nearest(strip, others, n_others, 4, False, 1, label, best, second, NULL)
         elif n_words == 5:
-            strip_nearest(strip, others, n_others, 5, False, 1, label, best, second)
+            strip_nearest(strip, others, n_others, 5, False, 1, label, best, second, NULL)
         elif n_words == 6:
-            strip_nearest(strip, others, n_others, 6, False, 1, label, best, second)
+            strip_nearest(strip, others, n_others, 6, False, 1, label, best, second, NULL)
         else:
-            strip_nearest(strip, others, n_others, n_words, False, GROUP, label, best, second)
+            strip_nearest(strip, others, n_others, n_words, False, GROUP, label, best, second, own)
         for v in range(2):
             at = r + v * F_LANES
             half = vi_load(panel.halves + at)
