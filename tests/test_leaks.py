@@ -10,7 +10,7 @@ import pytest
 
 import fastcluster_vn
 
-from support import blobs
+from support import blobs, in_forked_child
 
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="asks glibc's allocator")
 
@@ -39,12 +39,17 @@ def held():
 
 def leaks(call):
     """A leak shows in every round; a cache that fills does not."""
-    levels = [held()]
-    for _ in range(N_ROUNDS):
-        for _ in range(N_CALLS):
-            call()
-        levels.append(held())
-    blocks, n_bytes = np.diff(levels, axis=0).min(axis=0) / N_CALLS
+
+    def growth():
+        levels = [held()]
+        for _ in range(N_ROUNDS):
+            for _ in range(N_CALLS):
+                call()
+            levels.append(held())
+        return np.diff(levels, axis=0).min(axis=0) / N_CALLS
+
+    held()
+    blocks, n_bytes = in_forked_child(growth, timeout=300)  # where no other test's threads run
     return blocks > 0.5 or n_bytes > 16
 
 
