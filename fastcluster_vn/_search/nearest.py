@@ -6,9 +6,11 @@ import numpy as np
 
 from .._core.parallel import Run
 from .nearest_base import CenterSearch
-from .nearest_sketch import SketchSearch
+from .nearest_patches import PatchSearch
+from .nearest_sketch import NARROW, SketchSearch
 from .nearest_sparse import SparseSearch
 from .nearest_tiles import TileSearch
+from .nearest_wide import WideSearch
 from .sketch import HEAD_MIN_FEATURES, Sketch
 
 # Codes take 2 bytes an item. Past this they are made afresh for each pass, so that a map of a file
@@ -39,11 +41,17 @@ def heads_pay(X: Any, order: float, n_centers: int, passes: int = PASSES) -> boo
 
 
 def center_search(
-    X: Any, order: float, n_centers: int, run: Run, passes: int = PASSES
+    X: Any,
+    order: float,
+    n_centers: int,
+    run: Run,
+    passes: int = PASSES,
+    patches: np.ndarray | None = None,
 ) -> CenterSearch:
     """A search over X (any dense layout, or CSR) that will scan the rows about `passes` times.
 
-    The choice changes only the speed: every search gives the same labels.
+    `patches` numbers small sets of centres that stay close together, as for `PatchSearch`. The
+    choice changes only the speed: every search gives the same labels.
     """
     if not isinstance(X, np.ndarray):
         return SparseSearch(X, order, n_centers, run)
@@ -56,6 +64,10 @@ def center_search(
     heads = heads_pay(X, order, n_centers, passes)
     if heads or (passes > 1 and not is_too_big_to_copy(X)):
         sketch.store(heads)
+    if X.shape[1] > NARROW:
+        return WideSearch(X, order, n_centers, run, sketch)
+    if patches is not None and sketch.is_stored and n_centers >= max(256, 24 * X.shape[1]):
+        return PatchSearch(X, order, patches, run, sketch)
     return SketchSearch(X, order, n_centers, run, sketch)
 
 

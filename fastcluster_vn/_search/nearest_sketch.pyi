@@ -4,6 +4,8 @@ from .._core.parallel import Run
 from .nearest_base import CenterSearch
 from .sketch import Sketch
 
+NARROW: int
+
 class SketchSearch(CenterSearch):
     sketch: Sketch
     def __init__(

@@ -184,9 +184,16 @@ cdef class ClusterSums:
         cdef index_t moved[CHUNK + 16]
         cdef index_t start, t, i, count, n_moved = 0, shard = first // self.shard_size
         cdef double* buffer = own_buffer(&self.X, self.buffers, thread)
+        cdef bint may_churn = 3 * self.last_moved > self.X.n_samples
+        for i in range(first, stop if may_churn else first):
+            n_moved += self.label[i] != self.before[i]
+        if 2 * n_moved > stop - first:  # adding all is then less than taking away and adding
+            memset(self.before + first, 0xFF, (stop - first) * sizeof(int32_t))
+            for t in range(self.n_clusters):
+                self.clear(shard * self.step + t)
         for start from first <= start < stop by CHUNK:
             count = changed_labels(self.label, self.before, start, min(start + CHUNK, stop), moved)
-            n_moved += count
+            n_moved += 0 if may_churn else count
             for t in range(0 if self.X.is_sparse or count > CHUNK // 4 else count):
                 prefetch(self.X.rows.data + moved[t] * self.X.rows.row_step)
             for t in range(count):

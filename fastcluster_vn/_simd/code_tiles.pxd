@@ -1,8 +1,24 @@
 from libc.math cimport ceil, sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 from fastcluster_vn._core.types cimport index_t
-from fastcluster_vn._simd.codes cimport FAR, Codes, Hit, Panel
+from fastcluster_vn._simd.codes cimport FAR, PANEL, Codes, Hit, Panel
+
+
+cdef struct Balls:
+    # Runs of up to 256 codes, each within a ball. A radius also covers twice the slack and any
+    # code's excess, so nothing in a ball that a row passes by is within that row's `upper`.
+    index_t count
+    index_t* starts  # and the last one's end
+    Codes middles
+    float* radii
+
+
+cdef struct Tour:
+    # A panel's way through the balls.
+    const Balls* balls
+    index_t firsts[PANEL]  # for each row, the ball to begin with
+    uint64_t entered[PANEL]  # bit (ball % 64) is set for each that the row did not pass by
 
 
 cdef void panel_scores(
@@ -14,7 +30,7 @@ cdef index_t panel_within(
 ) noexcept nogil
 cdef void panel_nearest(
     const Panel* panel, int count, const Codes* others, index_t n_others,
-    int32_t* labels, float* upper, float* lower, int32_t* kept,
+    int32_t* labels, float* upper, float* lower, int32_t* kept, Tour* tour,
 ) noexcept nogil
 cdef int32_t pair_score(const Codes* a, index_t i, const Codes* b, index_t j) noexcept nogil
 

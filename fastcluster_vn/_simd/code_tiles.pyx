@@ -5,15 +5,17 @@ at twice the rate of float32 ones. Both metrics have the form `half(a) + half(b)
 Euclidean shares the dot product, Manhattan the sum of the lesser coordinates.
 """
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from fastcluster_vn._core.types cimport index_t
+from fastcluster_vn._core.types cimport ceil_div, index_t
 from fastcluster_vn._simd.codes cimport FAR, PANEL, Codes, Hit, Panel
 from fastcluster_vn._simd.vector cimport (
     F_LANES,
     vf,
     vf_from_vi,
     vf_gather,
+    vf_le,
     vf_load,
     vf_max,
     vf_splat,
@@ -183,20 +185,51 @@ cdef int32_t PLACES[CHUNK]
 PLACES[:] = range(CHUNK)
 
 
+cdef inline vf distance_of(vi key, vi half, float margin, int32_t weight) noexcept nogil:
+    """Adds in float32, since the key of a missing second is FAR; `margin` covers that too."""
+    cdef vf score = vf_max(vf_from_vi(key) + vf_from_vi(half) + vf_splat(margin), vf_splat(0))
+    return score * vf_splat(2.0 / weight) if weight else vf_sqrt(score + score)
+
+
 cdef inline void strip_nearest(
-    const int32_t* strip, const Codes* others, index_t n_others, index_t n_words, bint manhattan,
-    int group, vi* labels, vi* best, vi* second, int32_t* kept,
+    const Panel* panel, int r, const Codes* others, index_t n_others, index_t n_words,
+    bint manhattan, int group, vi* labels, vi* best, vi* second, int32_t* kept, Tour* tour,
 ) noexcept nogil:
+    cdef const int32_t* strip = panel.words + r * n_words
+    cdef const Balls* balls = NULL
     cdef vi chunk_best[2]
     cdef vi chunk_second[2]
-    cdef vi label
-    cdef index_t first, j, size
+    cdef vi sums[2]
+    cdef vf reach[2]
+    cdef vf room[2]  # for rounding, less the row's half
+    cdef vf far
+    cdef vi label, near
+    cdef index_t first, j, size, chunk = 0, n_chunks = ceil_div(n_others, CHUNK)
+    cdef uint64_t entered = 0
+    cdef int32_t weight = others.weight if manhattan else 0
     cdef int v
     for v in range(2):
         best[v] = second[v] = vi_splat(FAR)
-        labels[v] = vi_splat(0)
-    for first from 0 <= first < n_others by CHUNK:
-        size = min(<index_t>CHUNK, n_others - first)
+        labels[v], reach[v] = vi_splat(0), vf_splat(INFINITY)
+        room[v] = vf_splat(3 * CHUNK) - vf_from_vi(vi_load(panel.halves + r + v * F_LANES))
+    if tour != NULL:
+        balls = tour.balls
+        chunk, n_chunks = tour.firsts[r], balls.count
+    for _ in range(n_chunks):
+        first, size = chunk * CHUNK, min(<index_t>CHUNK, n_others - chunk * CHUNK)
+        if balls != NULL:
+            first, size = balls.starts[chunk], balls.starts[chunk + 1] - balls.starts[chunk]
+            tile(strip, &balls.middles, chunk, 1, n_words, manhattan, sums)
+            near = vi_splat(0)
+            for v in range(2):
+                far = reach[v] + vf_splat(balls.radii[chunk])
+                far = far * (vf_splat(0.5 * weight) if manhattan else far * vf_splat(0.5))
+                near = near | vf_le(vf_from_vi(sums[v]), far + room[v])
+            size = size if vi_bits(near) else 0
+            entered |= <uint64_t>(size > 0) << (chunk & 63)
+        chunk = chunk + 1 if chunk + 1 < n_chunks else 0
+        if size == 0:
+            continue
         for v in range(2):
             chunk_best[v] = chunk_second[v] = vi_splat(FAR)
         for j from 0 <= j < size - group + 1 by group:
@@ -214,51 +247,53 @@ cdef inline void strip_nearest(
             labels[v] = vi_select(vi_lt(chunk_best[v], best[v]), label, labels[v])
             second[v] = vi_min(vi_min(second[v], chunk_second[v]), vi_max(best[v], chunk_best[v]))
             best[v] = vi_min(best[v], chunk_best[v])
-
-
-cdef inline vf distance_of(vi key, vi half, float margin, int32_t weight) noexcept nogil:
-    """Adds in float32, since the key of a missing second is FAR; `margin` covers that too."""
-    cdef vf score = vf_max(vf_from_vi(key) + vf_from_vi(half) + vf_splat(margin), vf_splat(0))
-    return score * vf_splat(2.0 / weight) if weight else vf_sqrt(score + score)
+        for v in range(0 if balls == NULL else 2):
+            reach[v] = vf_splat(1.000002) * (
+                distance_of(second[v], vi_load(panel.halves + r + v * F_LANES), 3 * CHUNK, weight)
+                + vf_load(panel.excess + r + v * F_LANES)
+            )
+    for v in range(0 if balls == NULL else STRIP):
+        tour.entered[r + v] = entered
 
 
 cdef void panel_nearest(
     const Panel* panel, int count, const Codes* others, index_t n_others,
-    int32_t* labels, float* upper, float* lower, int32_t* kept,
+    int32_t* labels, float* upper, float* lower, int32_t* kept, Tour* tour,
 ) noexcept nogil:
     """For each row a near other, at most `upper` away; all the rest are at least `lower` away.
 
     Each output has PANEL items. Rows of over six words may have their scores `kept`, as
-    `panel_scores` gives them but less the rows' halves.
+    `panel_scores` gives them but less the rows' halves; otherwise a `tour` may spare some.
     """
     cdef vi label[2]
     cdef vi best[2]
     cdef vi second[2]
     cdef vi half
     cdef vf slack = vf_splat(others.slack), near, far
-    cdef const int32_t* strip
     cdef int32_t* own
-    cdef index_t n_words = others.n_words
+    cdef index_t k = n_others, n_words = others.n_words
     cdef int r, v, at
     for r from 0 <= r < count by STRIP:
-        strip, own = panel.words + r * n_words, NULL if kept == NULL else kept + r
+        own = NULL if kept == NULL else kept + r
         # Narrow rows stay in registers, and meet the others one at a time.
         if others.weight:
-            strip_nearest(strip, others, n_others, n_words, True, GROUP, label, best, second, own)
+            strip_nearest(panel, r, others, k, n_words, True, GROUP, label, best, second, own, tour)
         elif n_words == 1:
-            strip_nearest(strip, others, n_others, 1, False, 1, label, best, second, NULL)
+            strip_nearest(panel, r, others, k, 1, False, 1, label, best, second, NULL, tour)
         elif n_words == 2:
-            strip_nearest(strip, others, n_others, 2, False, 1, label, best, second, NULL)
+            strip_nearest(panel, r, others, k, 2, False, 1, label, best, second, NULL, tour)
         elif n_words == 3:
-            strip_nearest(strip, others, n_others, 3, False, 1, label, best, second, NULL)
+            strip_nearest(panel, r, others, k, 3, False, 1, label, best, second, NULL, tour)
         elif n_words == 4:
-            strip_nearest(strip, others, n_others, 4, False, 1, label, best, second, NULL)
+            strip_nearest(panel, r, others, k, 4, False, 1, label, best, second, NULL, tour)
         elif n_words == 5:
-            strip_nearest(strip, others, n_others, 5, False, 1, label, best, second, NULL)
+            strip_nearest(panel, r, others, k, 5, False, 1, label, best, second, NULL, tour)
         elif n_words == 6:
-            strip_nearest(strip, others, n_others, 6, False, 1, label, best, second, NULL)
+            strip_nearest(panel, r, others, k, 6, False, 1, label, best, second, NULL, tour)
         else:
-            strip_nearest(strip, others, n_others, n_words, False, GROUP, label, best, second, own)
+            strip_nearest(
+                panel, r, others, k, n_words, False, GROUP, label, best, second, own, tour
+            )
         for v in range(2):
             at = r + v * F_LANES
             half = vi_load(panel.halves + at)

@@ -28,11 +28,12 @@ class Matcher:
         space: Space,
         n_units: int,
         passes: int = 1,
+        patches: np.ndarray | None = None,
     ) -> None:
         self.weights, self.space = weights, space
         self.n_features = X.shape[1]
         self.rows = space.rows(X)
-        self.search = center_search(self.rows, space.order, n_units, space.run, passes)
+        self.search = center_search(self.rows, space.order, n_units, space.run, passes, patches)
         self._sums: ClusterSums | None = None
 
     def winners(self, units: np.ndarray) -> np.ndarray:

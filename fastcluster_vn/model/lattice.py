@@ -35,6 +35,12 @@ class Lattice:
         gaps = np.abs(np.arange(1 - length, length) + shifts[:, None])
         return (np.minimum(gaps, length - gaps) if self.toroidal else gaps) ** 2
 
+    def patches(self) -> np.ndarray:
+        """Each node's square of the map; there are about as many squares as nodes in one."""
+        side = min(max(round(0.9 * (self.n_rows * self.n_cols) ** 0.25), 2), 16)
+        down, across = (np.arange(n) * math.ceil(n / side) // n for n in (self.n_rows, self.n_cols))
+        return (down[:, None] * (across[-1] + 1) + across).ravel()
+
     def positions(self) -> np.ndarray:
         """Each node's (x, y) in the plane, of shape (n_rows, n_cols, 2)."""
         y, x = np.indices((self.n_rows, self.n_cols), dtype=np.float64)

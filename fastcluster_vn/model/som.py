@@ -176,7 +176,8 @@ class SOM(Network):
             n_epochs = max(2, math.ceil(STEPS_PER_UNIT * len(nodes) / n_rows))
             n_epochs = self._checked_epochs(n_epochs if online else _BATCH_EPOCHS)
             schedule = Schedule(self._checked_rates(), self._sigmas(lattice), n_epochs * n_rows)
-            matcher = Matcher(X, weights, space, len(nodes), 1 if online else n_epochs + 1)
+            passes = 1 if online else n_epochs + 1
+            matcher = Matcher(X, weights, space, len(nodes), passes, lattice.patches())
             if online:
                 run.begin("Online map", max(schedule.n_steps, 1))
                 for order in rounds(X, weights, n_epochs, shuffle, rng):

@@ -8,7 +8,9 @@ from scipy import sparse
 
 from fastcluster_vn._core.parallel import Run
 from fastcluster_vn._search.nearest import center_search
-from fastcluster_vn._search.nearest_sketch import SketchSearch
+from fastcluster_vn._search.nearest_patches import PatchSearch
+from fastcluster_vn._search.nearest_sketch import NARROW, SketchSearch
+from fastcluster_vn._search.nearest_wide import WideSearch
 from fastcluster_vn._search.sketch import Sketch, integer_product
 from fastcluster_vn._search.sums import ClusterSums
 
@@ -57,8 +59,26 @@ def test_sketch_search_equals_the_oracle(shape, p):
         X = SHAPES[shape](2 * rng.normal(size=(333, n_features)), rng)
         run = Run(2)
         sketch = Sketch(X, run, manhattan=p == 1)
-        search = SketchSearch(X, p, n_centers, run, sketch.store() if stored else sketch)
+        kind = WideSearch if n_features > NARROW else SketchSearch
+        search = kind(X, p, n_centers, run, sketch.store() if stored else sketch)
         assert_follows_moves(search, X, X[-n_centers:].astype(float), rng, p)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("p", [1, 2])
+def test_patches_lose_no_centre(shape, p):
+    rng = np.random.default_rng(p)
+    for n_features, n_patches in (1, 70), (2, 9), (3, 1), (9, 20), (15, 5):
+        X = SHAPES[shape](2 * rng.normal(size=(500, n_features)), rng)
+        patch_of = rng.permutation(np.arange(150) % n_patches)
+        spread = np.median(np.abs(X - np.median(X, axis=0)))
+        centers = (
+            X[-n_patches:][patch_of] + np.round(rng.normal(size=(150, n_features))) * spread / 8
+        )
+        run = Run(2)
+        search = PatchSearch(X, p, patch_of, run, Sketch(X, run, manhattan=p == 1).store())
+        search.assign(centers[::-1])
+        assert_follows_moves(search, X, centers, rng, p)
 
 
 @pytest.mark.parametrize("shape", ["normal", "ties", "heavy tails", "outlier", "constant"])
@@ -67,7 +87,7 @@ def test_heads_lose_no_centre(shape, rank):
     rng = np.random.default_rng(rank)
     X = SHAPES[shape](blobs(200, rank, 9)[0] @ rng.normal(size=(rank, 201)) / 9, rng)
     run = Run(2)
-    search = SketchSearch(X, 2, 24, run, Sketch(X, run).store(heads=True))
+    search = WideSearch(X, 2, 24, run, Sketch(X, run).store(heads=True))
     assert search.sketch.has_heads
     assert_follows_moves(search, X, X[-24:], rng, 2)
 
@@ -123,3 +143,14 @@ def test_a_huge_row_passes_without_a_trace():
     sums.update([0, 0, 0, 0])
     sums.update([0, 0, 0, 1])
     assert sums.means(np.zeros((2, 1))).tolist() == [[0.1], [1e15]]
+
+
+def test_sums_stay_right_when_most_rows_move():
+    rng = np.random.default_rng(0)
+    X, labels = rng.normal(size=(9000, 3)), np.full(9000, -1)
+    sums = ClusterSums(X, None, 4, Run(2))
+    for share in (1, 1, 0.6, 0.1, 1, 0):
+        new = np.where(rng.random(9000) < share, rng.integers(-1, 4, 9000), labels)
+        assert sums.update(new) == np.count_nonzero(new != labels)
+        assert_allclose(sums.sums(), [X[new == c].sum(axis=0) for c in range(4)], atol=1e-11)
+        labels = new

@@ -328,3 +328,11 @@ def test_chunks_give_the_same_batch_map():
 def test_bad_maps_are_named(settings, cause):
     with pytest.raises(ValueError, match=cause):
         SOM(**settings).fit(P)
+
+
+@pytest.mark.parametrize("shape", [(17, 19), (1, 300), (300, 2)])
+def test_a_large_map_is_the_same_without_its_patches(shape, monkeypatch):
+    X = blobs(3000, 3, 5)[0]
+    patched = SOM(*shape, random_state=0).fit(X)
+    monkeypatch.setattr(Lattice, "patches", lambda self: None)
+    assert_array_equal(SOM(*shape, random_state=0).fit(X).weights_, patched.weights_)

@@ -1,0 +1,3 @@
+from .nearest_sketch import SketchSearch
+
+class WideSearch(SketchSearch): ...

@@ -1,0 +1,159 @@
+"""Nearest centres of wide rows, whose scores are dear: heads spare most, and none is made twice."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint32_t
+
+from fastcluster_vn._core.parallel cimport Run
+from fastcluster_vn._core.types cimport index_t
+from fastcluster_vn._search.nearest_sketch cimport SketchSearch
+from fastcluster_vn._search.sketch cimport Sketch
+from fastcluster_vn._simd.code_tiles cimport (
+    at_least,
+    at_most,
+    pair_score,
+    panel_nearest,
+    panel_within,
+    score_limit,
+)
+from fastcluster_vn._simd.codes cimport FAR, PANEL, Codes, Hit, Panel, pack_panel
+from fastcluster_vn._simd.sieve cimport sieve_scores
+from fastcluster_vn._simd.vector cimport count_bits, lowest_bit, prefetch
+
+cdef enum:
+    PAIR_COST = 4  # a lone pair's score costs about as much as this many in a tile
+
+
+@cython.final
+cdef class WideSearch(SketchSearch):
+    """For rows of more than NARROW columns."""
+
+    cdef int32_t* scores  # a panel's, for each thread
+
+    def __init__(self, X, double order, index_t n_centers, Run run, Sketch sketch not None):
+        super().__init__(X, order, n_centers, run, sketch)
+        self.scores = <int32_t*>self.arena.empty(run.n_threads * PANEL * (n_centers + 1), 4)
+
+    cdef int scan(self, const index_t* rows, index_t count, int thread) except -1 nogil:
+        cdef bint by_heads = self.sketch.has_heads
+        cdef index_t first
+        cdef int size, n_failures = 0
+        for first from 0 <= first < count by PANEL:
+            size = <int>min(<index_t>PANEL, count - first)
+            if by_heads and self.scan_heads(rows + first, size, thread):
+                n_failures = 0
+                continue
+            n_failures += 1
+            by_heads &= n_failures < 3  # where heads rule out too little, stop paying for them
+            self.scan_codes(rows + first, size, thread)
+        return 0
+
+    cdef void scan_codes(self, const index_t* rows, int count, int thread) noexcept nogil:
+        cdef int32_t labels[PANEL]
+        cdef int32_t limits[PANEL]
+        cdef float upper[PANEL]
+        cdef float lower[PANEL]
+        cdef double others[PANEL]
+        cdef Panel* panel = &self.sketch.benches[thread].panel
+        cdef Hit* hits = self.hits + thread * (self.n_centers + 8)
+        cdef int32_t* scores = self.scores + thread * PANEL * (self.n_centers + 1)
+        cdef index_t n_hits, n_pairs = 0
+        cdef uint32_t doubtful = 0
+        cdef int32_t limit
+        cdef int r
+        self.sketch.load(rows, count, thread)
+        panel_nearest(panel, count, &self.codes, self.n_centers, labels, upper, lower, scores, NULL)
+        for r in range(PANEL):
+            limits[r] = -FAR
+        for r in range(count):
+            self.label[rows[r]], self.gap[rows[r]] = labels[r], lower[r] - upper[r]
+            if not lower[r] > upper[r]:
+                doubtful |= <uint32_t>1 << r
+                limit = score_limit(&self.codes, upper[r])
+                limits[r] = <int32_t>min(<double>limit - panel.halves[r], FAR)
+                limits[r] = FAR if limit == FAR else limits[r]
+                others[r] = INFINITY if limit == FAR else at_least(&self.codes, limit)
+        if doubtful:
+            n_hits = sieve_scores(scores, count, self.n_centers, limits, NULL, hits, &n_pairs)
+            self.settle(rows, doubtful, hits, n_hits, others, thread)
+
+    cdef float reach_of(self, index_t i, index_t c, int32_t score) noexcept nogil:
+        cdef double excess = <double>self.sketch.codes.excess[i] + self.codes.excess[c]
+        return <float>((at_most(&self.codes, score) + excess) * 1.000001)
+
+    cdef bint scan_heads(self, const index_t* rows, int count, int thread) noexcept nogil:
+        """Try one likely centre in full, then only those whose heads are nearer than that.
+
+        Returns False, with nothing done, if they are so many that tiles would be faster.
+        """
+        cdef int32_t tried[PANEL]
+        cdef int32_t best[PANEL]
+        cdef int32_t second[PANEL]
+        cdef int32_t limits[PANEL]
+        cdef int32_t beyond[PANEL]
+        cdef float upper[PANEL]
+        cdef float lower[PANEL]
+        cdef double others[PANEL]
+        cdef const Codes* own = &self.sketch.codes
+        cdef Panel* panel = &self.sketch.benches[thread].head_panel
+        cdef Hit* hits = self.hits + thread * (self.n_centers + 8)
+        cdef int32_t* scores = self.scores + thread * PANEL * (self.n_centers + 1)
+        cdef index_t h, c, n_hits, n_pairs = 0
+        cdef int32_t score
+        cdef uint32_t mask, doubtful = 0
+        cdef int r
+        pack_panel(&self.sketch.heads, rows, count, panel)
+        if not self.has_labels:
+            panel_nearest(
+                panel, count, &self.heads, self.n_centers, tried, upper, lower, NULL, NULL
+            )
+        for r in range(count):
+            tried[r] = self.label[rows[r]] if self.has_labels else tried[r]
+            for h from 0 <= h < min(own.n_words, 512) by 16:
+                prefetch(own.words + rows[min(r + 1, count - 1)] * own.n_words + h)
+            best[r], second[r] = pair_score(own, rows[r], &self.codes, tried[r]), FAR
+            limits[r] = score_limit(&self.heads, self.reach_of(rows[r], tried[r], best[r]))
+        n_hits = panel_within(panel, count, &self.heads, 0, self.n_centers, limits, hits, beyond)
+        for h in range(n_hits):
+            n_pairs += count_bits(hits[h].mask)
+        if (n_pairs - count) * PAIR_COST > PANEL * self.n_centers:
+            return False
+        for r in range(count):
+            self.label[rows[r]], scores[r] = tried[r], best[r]
+        for h in range(n_hits):
+            c, mask = hits[h].other, hits[h].mask
+            while mask:
+                r = lowest_bit(mask)
+                mask &= mask - 1
+                score = scores[r]
+                if c != tried[r]:
+                    score = pair_score(own, rows[r], &self.codes, c)
+                    second[r] = min(second[r], max(best[r], score))
+                    if score < best[r]:
+                        self.label[rows[r]], best[r] = <int32_t>c, score
+                scores[PANEL * (h + 1) + r] = score
+        for r in range(count):
+            upper[r] = self.reach_of(rows[r], self.label[rows[r]], best[r])
+            others[r] = at_least(&self.heads, beyond[r])
+            lower[r] = <float>(0.999999 * min(at_least(&self.codes, second[r]), others[r]))
+            self.gap[rows[r]] = lower[r] - upper[r]
+            if not lower[r] > upper[r]:
+                doubtful |= <uint32_t>1 << r
+                limits[r], second[r] = score_limit(&self.codes, upper[r]), FAR
+                prefetch(self.X.rows.data + rows[r] * self.X.rows.row_step)
+        if not doubtful:
+            return True
+        # The scores at hand say which centres the doubtful rows must be measured from.
+        for h in range(n_hits):
+            mask = hits[h].mask = hits[h].mask & doubtful
+            while mask:
+                r = lowest_bit(mask)
+                mask &= mask - 1
+                score = scores[PANEL * (h + 1) + r]
+                if score > limits[r]:
+                    hits[h].mask ^= <uint32_t>1 << r
+                    second[r] = min(second[r], score)
+        for r in range(count):
+            others[r] = min(others[r], at_least(&self.codes, second[r]))
+        self.settle(rows, doubtful, hits, n_hits, others, thread)
+        return True
