@@ -3,8 +3,7 @@
 import math
 import uuid
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import is_dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import add, is_
 from typing import Any
 
@@ -176,8 +175,11 @@ def _aligned(value: Any) -> Any:
     if type(value) in (list, tuple):
         items = type(value)(map(_aligned, value))
         return value if all(map(is_, items, value)) else items
-    is_record = is_dataclass(value) and not isinstance(value, type)
-    if is_record or isinstance(value, BaseEstimator) or sp.issparse(value):
+    if isinstance(value, partial):
+        keywords = {name: _aligned(item) for name, item in value.keywords.items()}
+        return partial(value.func, *_aligned(value.args), **keywords)
+    is_ours = type(value).__module__.startswith("fastcluster_vn.") and hasattr(value, "__dict__")
+    if is_ours or isinstance(value, BaseEstimator) or sp.issparse(value):
         for name, item in list(vars(value).items()):
             value.__dict__[name] = _aligned(item)
     return value
