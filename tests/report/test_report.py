@@ -22,7 +22,8 @@ def browser():
         pytest.skip("Chromium is not on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         flags = [f"--{flag}" for flag in (*FLAGS.split(), "disable-component-update")]
-        browser = playwright.chromium.launch(executable_path=program, args=flags)
+        plain = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+        browser = playwright.chromium.launch(executable_path=program, args=flags, env=plain)
         yield browser
         browser.close()
 
