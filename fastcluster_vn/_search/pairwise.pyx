@@ -88,6 +88,7 @@ cdef index_t plan(Job* job, Points b, Arena arena, Run run) except -1:
     cdef index_t height = min(
         TILE // (round_up(width, 8) | 8), <index_t>(2e7 / (count * job.a.cost)), 256
     )
+    height = min(height, 8 + job.a.n_samples // 16)  # enough blocks to share a triangle evenly
     height = height - height % 8 if height >= 8 else 8 if job.a.storage == DENSE else 1
     if job.a.storage == CALLABLE:
         height = 1  # so that no pair is asked for twice
