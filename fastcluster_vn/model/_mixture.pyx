@@ -1,7 +1,7 @@
 """Passes of a Gaussian mixture over rows, a tile at a time: no array has rows times components."""
 
 cimport cython
-from libc.math cimport fabs, log
+from libc.math cimport fabs, log, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
@@ -306,3 +306,30 @@ def evaluate(X, terms, str what, Run run):
     with nogil:
         parallel_for(run, evaluate_block, job, job.X.n_samples, job.block, rows.row_cost)
     return out
+
+
+def less_scatter_of_means(overall, counts, means):
+    """A new matrix: `overall` less the covariance of the means, weighted by their counts."""
+    cdef Arena arena = Arena()
+    cdef index_t c, i, j, k = len(counts), d = len(overall)
+    cdef const double* count = <const double*>arena.keep(np.ascontiguousarray(counts, np.float64))
+    cdef const double* mean = <const double*>arena.keep(np.ascontiguousarray(means, np.float64))
+    cdef double* middle = <double*>arena.zeros(2 * d, sizeof(double))
+    cdef double* gap = middle + d
+    within = np.array(overall, np.float64, order="C")
+    cdef double* out = <double*>address(within)
+    cdef double root, own, total = 0
+    for c in range(k):
+        total += count[c]
+    for c in range(k):
+        for j in range(d):
+            middle[j] += count[c] / total * mean[c * d + j]
+    for c in range(k):
+        root = sqrt(count[c] / total)
+        for j in range(d):
+            gap[j] = (mean[c * d + j] - middle[j]) * root
+        for i in range(d):
+            own = gap[i]
+            for j in range(d):
+                out[i * d + j] -= own * gap[j]
+    return within

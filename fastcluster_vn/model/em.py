@@ -128,7 +128,7 @@ class EM:
                 scatters = self._pooled_scatter(counts, means)
             variances = scatters if self.n_axes == 1 else scatters.diagonal(0, -2, -1)
             limits = _MOST_CANCELLED * np.maximum(variances, self.floors)
-            if self.n_axes == 0 and (self._overall.diagonal() > limits).any():
+            if self.n_axes == 0 and np.count_nonzero(self._overall.diagonal() > limits):
                 self.n_axes = 2  # pool each component's own scatter from now on
             elif not np.count_nonzero(shifts * shifts > limits):
                 break
@@ -138,13 +138,11 @@ class EM:
 
     def _pooled_scatter(self, counts: np.ndarray, means: np.ndarray) -> np.ndarray:
         """The scatter within components: that of all rows, found once, less that of the means."""
-        weights = counts / np.add.reduce(counts)
-        middle = np.einsum("c,cj->j", weights, means)
         if not self._overall.size:
+            middle = np.einsum("c,cj->j", counts / np.add.reduce(counts), means)
             moments = self.gather(nearest_terms(middle[None]), middle[None], 2)
             self._overall = centred(moments)[2][0]
-        gaps = (means - middle) * np.sqrt(weights)[:, None]
-        return self._overall - np.einsum("ci,cj->ij", gaps, gaps)
+        return _mixture.less_scatter_of_means(self._overall, counts, means)
 
     def mixture_of(self, counts: np.ndarray, means: np.ndarray, scatters: np.ndarray) -> Mixture:
         """Regularise `scatters`, in place, and bring them to the form of the covariance type."""

@@ -52,7 +52,7 @@ def mixture_terms(
     if covariance_type != "tied":
         return Terms(means, roots, offsets, cutoffs)
     whitened = np.einsum("ci,ij->cj", means - means[0], roots)
-    if np.abs(whitened).max() > _WIDEST_WHITENED:
+    if np.count_nonzero(np.abs(whitened) > _WIDEST_WHITENED):
         return Terms(means, roots.T[None], offsets, cutoffs)
     return Terms(whitened, np.ones(1), offsets, cutoffs, roots.T, means[0])
 
