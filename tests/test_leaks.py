@@ -32,7 +32,6 @@ def held():
     """(Python's blocks, malloc's bytes in use, mapped or not)."""
     report = getattr(ctypes.CDLL(None), "mallinfo2", None) or pytest.skip("glibc is before 2.33")
     report.restype = Allocations
-    gc.collect()
     counters = report().counters
     return sys.getallocatedblocks(), counters[4] + counters[7] or pytest.skip("malloc is replaced")
 
@@ -41,10 +40,12 @@ def leaks(call):
     """A leak shows in every round; a cache that fills does not."""
 
     def growth():
+        gc.freeze()  # so that collecting need not visit what other tests have left
         levels = [held()]
         for _ in range(N_ROUNDS):
             for _ in range(N_CALLS):
                 call()
+            gc.collect()
             levels.append(held())
         return np.diff(levels, axis=0).min(axis=0) / N_CALLS
 
