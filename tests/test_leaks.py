@@ -41,6 +41,7 @@ def leaks(call):
 
     def growth():
         gc.freeze()  # so that collecting need not visit what other tests have left
+        gc.collect()  # which also empties the free lists
         levels = [held()]
         for _ in range(N_ROUNDS):
             for _ in range(N_CALLS):
