@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, uint32_t
 from fastcluster_vn._core.parallel cimport Run
 from fastcluster_vn._core.types cimport index_t
 from fastcluster_vn._search.nearest_sketch cimport SketchSearch
+from fastcluster_vn._search.screen cimport heads_suffice
 from fastcluster_vn._search.sketch cimport Sketch
 from fastcluster_vn._simd.code_tiles cimport (
     at_least,
@@ -19,9 +20,6 @@ from fastcluster_vn._simd.code_tiles cimport (
 from fastcluster_vn._simd.codes cimport FAR, PANEL, Codes, Hit, Panel, pack_panel
 from fastcluster_vn._simd.sieve cimport sieve_scores
 from fastcluster_vn._simd.vector cimport count_bits, lowest_bit, prefetch
-
-cdef enum:
-    PAIR_COST = 4  # a lone pair's score costs about as much as this many in a tile
 
 
 @cython.final
@@ -116,7 +114,7 @@ cdef class WideSearch(SketchSearch):
         n_hits = panel_within(panel, count, &self.heads, 0, self.n_centers, limits, hits, beyond)
         for h in range(n_hits):
             n_pairs += count_bits(hits[h].mask)
-        if (n_pairs - count) * PAIR_COST > PANEL * self.n_centers:
+        if not heads_suffice(n_pairs - count, self.n_centers):
             return False
         for r in range(count):
             self.label[rows[r]], scores[r] = tried[r], best[r]

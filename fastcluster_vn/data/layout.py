@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .extras import from_extra
-from .numbers import MISSING, MISSING_NUMBER, read_numbers
+from .numbers import MISSING, NO_VALUE, read_numbers
 
 with from_extra("tables"):
     import polars as pl
@@ -19,7 +19,6 @@ _PREAMBLE = 40  # rows that may precede the data
 _HEAD = 120  # rows that show the columns' kinds
 _CLEAR_LEAD = 5  # of values over words, or the reverse, that settles it
 _FEW_ROWS = 30  # which Python compares sooner than Polars does
-_NO_VALUE = frozenset(MISSING + MISSING_NUMBER)
 _VALUE = re.compile(r"[-+−(\s$€£¥₫]*[.,]?\d[-+\d\s.,:/'eETZ%)$€£¥₫]*")  # a number or a date
 _SUMMARY = re.compile(r"(grand )?totals?|sum|average|mean|tổng( cộng| số)?|cộng", re.IGNORECASE)
 
@@ -150,7 +149,7 @@ def _is_value(text: str) -> bool:
 
 
 def _is_word(text: str) -> bool:
-    return text.lower() not in _NO_VALUE and not _is_value(text)
+    return text.lower() not in NO_VALUE and not _is_value(text)
 
 
 def _filled(row: list[str]) -> int:
@@ -174,7 +173,7 @@ def _is_numeric(cells: Sequence[str | None]) -> bool:
     """Whether values outnumber words among the first cells that hold either."""
     lead = 0
     for text in map(str.strip, filter(None, cells)):
-        lead += 1 if _VALUE.fullmatch(text) else -(text.lower() not in _NO_VALUE)
+        lead += 1 if _VALUE.fullmatch(text) else -(text.lower() not in NO_VALUE)
         if abs(lead) == _CLEAR_LEAD:
             break
     return lead > 0

@@ -12,6 +12,7 @@ MISSING = (
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 )
 MISSING_NUMBER = ("-", "--", "–", "—", ".", "..", "none", "n.a.", "<na>", "nat", "\\n")
+NO_VALUE = frozenset(MISSING + MISSING_NUMBER)
 _NUMBER = (
     r"^[-+]?(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+"
     r"|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}|\d*)"
@@ -45,7 +46,7 @@ def read_numbers(text: pl.Series, mark: str) -> tuple[pl.Series, pl.Series]:
         return without_nan(numbers), pl.Series(dtype=pl.UInt32)
     rows = (numbers.is_null() & text.is_not_null()).arg_true()
     rest = tidy(text.gather(rows)).str.normalize("NFKC")
-    missing = is_missing(rest, MISSING + MISSING_NUMBER)
+    missing = is_missing(rest, NO_VALUE)
     if rest.str.extract(f"({_SYMBOL})").drop_nulls().n_unique() == 1:  # dollars are not euros
         rest = rest.str.replace(rf"\s*(?:{_SYMBOL})\s*", "")
     rest = rest.str.replace(r"^\((.*)\)$", "-$1").str.replace("−", "-")

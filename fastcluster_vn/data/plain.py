@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from .extras import from_extra
-from .numbers import MISSING, MISSING_NUMBER, are_codes
+from .numbers import MISSING, NO_VALUE, are_codes
 
 with from_extra("tables"):
     import polars as pl
@@ -17,7 +17,6 @@ with from_extra("tables"):
 _FIRST = 20
 _FLOAT, _INTEGER = pl.Float64(), pl.Int64()
 _FEW_ROWS = 2000  # of which Python finds the distinct cells sooner than a query does
-_NO_VALUE = frozenset(MISSING + MISSING_NUMBER)
 _WHOLE = re.compile(r"-?[0-9]+")
 _CLEAR_POINT = re.compile(r"-?(?![1-9][0-9]{0,2}\.[0-9]{3}$)[0-9]+\.[0-9]+(?:[eE][-+]?[0-9]+)?")
 _NOT_IN_FLOATS = re.compile(r"[^-+.0-9eE]")
@@ -76,7 +75,7 @@ def _proven(text: pl.Series, values: pl.Series) -> pl.Series | None:
     """`values`, if every cell that did not become one stands for no value."""
     if values.null_count() > text.null_count():
         rest = text.filter(values.is_null())
-        if not all(cell.lower() in _NO_VALUE for cell in _distinct(rest)):
+        if not all(cell.lower() in NO_VALUE for cell in _distinct(rest)):
             return None
     return values
 
@@ -107,7 +106,7 @@ def _words(text: pl.Series) -> pl.Series | None:
         or any(name[0] in " '\"" or name[-1] == " " for name in names)
     ):
         return None
-    words = {name for name in names if _WORD.fullmatch(name) and name.lower() not in _NO_VALUE}
+    words = {name for name in names if _WORD.fullmatch(name) and name.lower() not in NO_VALUE}
     if len(words) < len(names):
         sample = sample_of(text).to_list()
         if 2 * sum(cell in words for cell in sample) <= len(sample):

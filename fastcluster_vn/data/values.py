@@ -12,7 +12,7 @@ import numpy as np
 
 from .dates import DATE_ORDERS, read_dates
 from .extras import from_extra
-from .numbers import MISSING, MISSING_NUMBER, are_codes, is_missing, read_numbers, tidy, without_nan
+from .numbers import MISSING, NO_VALUE, are_codes, is_missing, read_numbers, tidy, without_nan
 from .plain import plain_reading, sample_of
 
 with from_extra("tables"):
@@ -104,12 +104,12 @@ class ColumnReader:
 
     def _dates(self, text: pl.Series, kind: str | None) -> dict[str, pl.Series] | None:
         sample = tidy(sample_of(text))
-        sample = sample.filter(~is_missing(sample, MISSING + MISSING_NUMBER))
+        sample = sample.filter(~is_missing(sample, NO_VALUE))
         misfits = min(found.null_count() for found in read_dates(sample).values())
         if kind is None and 2 * misfits >= len(sample):
             return None
         text = tidy(text)
-        filled = ~is_missing(text, MISSING + MISSING_NUMBER)
+        filled = ~is_missing(text, NO_VALUE)
         tries = read_dates(text)
         best = min(tries.values(), key=pl.Series.null_count)
         if len(strays := (best.is_null() & filled).arg_true()):
