@@ -1,5 +1,6 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdlib cimport malloc
 
 from fastcluster_vn._core.types cimport index_t
 
@@ -24,7 +25,19 @@ cdef struct Rows:
 
 
 cdef Rows rows_of(object X) except *
+cdef bint read_rows(object X, Rows* rows) noexcept
+cdef bint is_aligned(object array) noexcept
 cdef void* address(object array) except? NULL
+cdef object new_vector(index_t count, Item item)
+cdef object new_matrix(index_t n_rows, index_t n_columns, Item item)
+
+
+cdef inline index_t size_of(Item item) noexcept nogil:
+    return 8 if item == FLOAT64 or item == INT64 else 1 if item == UINT8 else 4
+
+
+cdef inline bint is_c_ordered(const Rows* X) noexcept nogil:
+    return X.packed and (X.n_samples <= 1 or X.row_step == X.n_features * size_of(X.item))
 
 
 @cython.final
@@ -33,6 +46,19 @@ cdef class Arena:
     cdef void* empty(self, index_t count, size_t item_size) except NULL
     cdef void* zeros(self, index_t count, size_t item_size) except NULL
     cdef void* keep(self, object array) except? NULL
+
+
+cdef enum:
+    ON_STACK = 2048  # float64 values
+
+
+cdef inline double* scratch(index_t count, double* on_stack) except NULL nogil:
+    """Room for `count` values. The caller frees it, unless it is the caller's own array."""
+    cdef double* memory = on_stack if count <= ON_STACK else <double*>malloc(count * sizeof(double))
+    if memory == NULL:
+        with gil:
+            raise MemoryError()
+    return memory
 
 
 ctypedef fused stored:

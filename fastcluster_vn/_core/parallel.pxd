@@ -25,3 +25,6 @@ cdef class Run:
 cdef int parallel_for(
     Run run, block_function function, void* job, index_t n_items, index_t block, double item_cost
 ) except -1 nogil
+cdef int share_out(
+    Run run, block_function function, void* job, index_t n_items, index_t block, double item_cost
+) except -1

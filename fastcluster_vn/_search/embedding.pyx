@@ -1,19 +1,27 @@
 """Unit vectors whose Euclidean distances rank pairs as an angular metric does."""
 
-from libc.math cimport M_PI, fabs, sqrt
+from libc.math cimport M_PI, fabs
 from libc.string cimport memcpy
 
-from fastcluster_vn._core.arrays cimport Arena, Rows, address, copy_row, rows_of
-from fastcluster_vn._core.parallel cimport Run, parallel_for
+from fastcluster_vn._core.arrays cimport (
+    FLOAT64,
+    Arena,
+    Rows,
+    address,
+    copy_row,
+    new_matrix,
+    rows_of,
+)
+from fastcluster_vn._core.parallel cimport Run, parallel_for, share_out
 from fastcluster_vn._core.types cimport index_t
 from fastcluster_vn._search.sparse_rows cimport SparseRows, sparse_rows_of
+from fastcluster_vn._simd.directions cimport normalize, write_directions
 
 import numpy as np
 from scipy.sparse import csr_array
 
 cdef enum:
     ANGLES = 64
-    TOGETHER = 4  # rows
 
 
 cdef struct Job:
@@ -23,92 +31,23 @@ cdef struct Job:
     double to_radians
 
 
-cdef inline void sq_lengths(
-    const double* first, int n_rows, index_t step, index_t count, double* totals
-) noexcept nogil:
-    """Each sum runs in column order, so only several rows at once keep the adder busy."""
-    cdef double sums[TOGETHER]
-    cdef index_t j
-    cdef int r
-    for r in range(n_rows):
-        sums[r] = 0
-    for j in range(count):
-        for r in range(n_rows):
-            sums[r] += first[r * step + j] * first[r * step + j]
-    for r in range(n_rows):
-        totals[r] = sums[r]
-
-
-cdef bint normalize(double* row, index_t count) noexcept nogil:
-    """Scale to length 1, unless the row is all zeros; says whether it did."""
-    cdef double total
-    sq_lengths(row, 1, 0, count, &total)
-    return divide_by_length(row, count, total)
-
-
-cdef inline bint divide_by_length(double* row, index_t count, double total) noexcept nogil:
-    cdef index_t j
-    if not 1e-280 < total < 1e300:  # the squares left float64's range
-        total = 0
-        for j in range(count):
-            total = max(total, fabs(row[j]))
-        if total == 0:
-            return False
-        for j in range(count):
-            row[j] /= total
-        return normalize(row, count)
-    total = sqrt(total)
-    for j in range(count):
-        row[j] /= total
-    return True
-
-
-cdef void centre(double* row, index_t count) noexcept nogil:
-    """Measured from the first value, so that a constant row becomes exactly zero."""
-    cdef index_t j
-    cdef double first = row[0], mean = 0
-    for j in range(count):
-        row[j] -= first
-        mean += row[j]
-    mean /= count
-    for j in range(count):
-        row[j] -= mean
-
-
 cdef int unit_block(void* shared, index_t start, index_t stop, int thread) except -1 nogil:
-    cdef Job* job = <Job*>shared
-    cdef Rows X = job.X
-    cdef index_t top, r, count, d = X.n_features
-    cdef double totals[TOGETHER]
-    cdef double* rows
-    for top from start <= top < stop by TOGETHER:
-        rows, count = job.out + top * (d + 1), min(<index_t>TOGETHER, stop - top)
-        for r in range(count):
-            copy_row(&X, top + r, rows + r * (d + 1))
-            if job.centred:
-                centre(rows + r * (d + 1), d)
-        if count == TOGETHER:
-            sq_lengths(rows, TOGETHER, d + 1, d, totals)
-        for r in range(count):
-            if count == TOGETHER:
-                rows[d] = not divide_by_length(rows, d, totals[r])
-            else:
-                rows[d] = not normalize(rows, d)
-            rows += d + 1
+    cdef const Job* job = <const Job*>shared
+    write_directions(&job.X, start, stop, job.centred, job.out + start * (job.X.n_features + 1))
     return 0
 
 
-def unit_rows(X, bint centred, Run run not None):
+cpdef object unit_rows(X, bint centred, Run run):
     """Rows of length 1, with one more column: it is 1 for a row of zeros and otherwise 0.
 
     That puts a row without a direction at a right angle to all that have one.
     """
-    out = np.empty((X.shape[0], X.shape[1] + 1))
     cdef Job job
-    job.X, job.out, job.centred = rows_of(X), <double*>address(out), centred
+    job.X, job.centred = rows_of(X), centred
     cdef index_t d = job.X.n_features
-    with nogil:
-        parallel_for(run, unit_block, &job, job.X.n_samples, TOGETHER * (1 + 2048 // d), 5 + d)
+    out = new_matrix(job.X.n_samples, d + 1, FLOAT64)
+    job.out = <double*>address(out)
+    share_out(run, unit_block, &job, job.X.n_samples, 8 * (1 + 1024 // d), 3 + 0.6 * d)
     return out
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse as sp
 
 from .._core.checks import check_real
-from .._core.inputs import FLOATS, as_rows, check_values, checked_ranges
+from .._core.inputs import as_rows, c_ordered_floats, check_values, checked_ranges
 from .._core.parallel import Run
 from .embedding import on_sphere, unit_rows, unit_sparse_rows
 from .gower import Gower
@@ -182,7 +182,7 @@ class Metric:
             rows = rows.multiply(factors).tocsr() if self.sparse else rows * factors
         if self.sparse:
             return rows
-        rows = np.ascontiguousarray(rows, rows.dtype if rows.dtype in FLOATS else np.float64)
+        rows = c_ordered_floats(rows)
         if self.function is not None:
             rows = rows.view()
             rows.flags.writeable = False

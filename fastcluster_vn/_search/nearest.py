@@ -56,9 +56,7 @@ def center_search(
     if not isinstance(X, np.ndarray):
         return SparseSearch(X, order, n_centers, run)
     n_scans = len(X) * passes
-    if n_scans * n_centers * (X.shape[1] + 8) < 30_000 or n_scans < 4:
-        return CenterSearch(X, order, n_centers, run)
-    if order not in (1, 2):
+    if order not in (1, 2) or n_scans < 4 or n_scans * (n_centers + 8) * (X.shape[1] + 8) < 400_000:
         return TileSearch(X, order, n_centers, run)
     sketch = Sketch(X, run, manhattan=order == 1)
     heads = heads_pay(X, order, n_centers, passes)
@@ -69,11 +67,6 @@ def center_search(
     if patches is not None and sketch.is_stored and n_centers >= max(256, 24 * X.shape[1]):
         return PatchSearch(X, order, patches, run, sketch)
     return SketchSearch(X, order, n_centers, run, sketch)
-
-
-def nearest_centers(X: Any, centers: np.ndarray, order: float, run: Run) -> np.ndarray:
-    """Each row's nearest centre, in int32. Ties go to the lowest index."""
-    return center_search(X, order, len(centers), run, passes=1).assign(centers)
 
 
 def sq_errors(X: Any, centers: np.ndarray, labels: np.ndarray | int, run: Run) -> np.ndarray:

@@ -6,14 +6,14 @@ centre and the largest move of the others. Only rows whose gap is used up are sc
 left to subclasses.
 """
 
-from libc.math cimport INFINITY, pow, sqrt
+from libc.math cimport pow, sqrt
 from libc.string cimport memcpy
 
-from fastcluster_vn._core.arrays cimport address, get_row, rows_of
-from fastcluster_vn._core.parallel cimport parallel_for
+from fastcluster_vn._core.arrays cimport FLOAT32, FLOAT64, address, get_row, new_vector, rows_of
+from fastcluster_vn._core.parallel cimport share_out
 from fastcluster_vn._core.types cimport round_up
 from fastcluster_vn._search.table cimport new_buffers, own_buffer, read_table
-from fastcluster_vn._simd.distances cimport ABSOLUTES, POWERS, SQUARES, reduced_pair
+from fastcluster_vn._simd.distances cimport POWERS, SQUARES, norm_formula, reduced_pair
 from fastcluster_vn._simd.label_ops cimport wear_gaps
 from fastcluster_vn._simd.row_ops cimport row_cost, row_costs
 
@@ -82,13 +82,12 @@ cdef class CenterSearch:
     def __init__(self, X, double order, index_t n_centers, Run run not None):
         self.arena, self.run, self.order, self.n_centers = Arena(), run, order, n_centers
         read_table(X, self.arena, &self.X)
-        self.formula.term = SQUARES if order == 2 else ABSOLUTES if order == 1 else POWERS
-        self.formula.p, self.formula.n_features = order, self.X.n_features
+        self.formula = norm_formula(order, self.X.n_features)
         self.scale = 1
         self.scan_cost = 5 + 0.1 * n_centers * (2 + self.X.n_stored)
         self.centers, self.moves = np.zeros((n_centers, self.X.n_features)), np.zeros(n_centers)
         self.labels = np.zeros(self.X.n_samples, np.int32)
-        self.gaps = np.empty(self.X.n_samples, np.float32)
+        self.gaps = new_vector(self.X.n_samples, FLOAT32)
         self.center_rows = rows_of(self.centers)
         self.center, self.move = <double*>address(self.centers), <double*>address(self.moves)
         self.label, self.gap = <int32_t*>address(self.labels), <float*>address(self.gaps)
@@ -102,8 +101,7 @@ cdef class CenterSearch:
         self.has_labels &= not afresh
         self.move_centers(centers)
         cdef index_t n_samples = self.X.n_samples, block = self.block_size(n_samples)
-        with nogil:
-            parallel_for(self.run, assign_block, <void*>self, n_samples, block, self.scan_cost)
+        share_out(self.run, assign_block, <void*>self, n_samples, block, self.scan_cost)
         self.has_labels = True
         return self.labels
 
@@ -115,12 +113,11 @@ cdef class CenterSearch:
 
     def costs(self):
         """Each row's cost at its centre."""
-        costs = np.empty(self.X.n_samples)
+        costs = new_vector(self.X.n_samples, FLOAT64)
         self.cost = <double*>address(costs)
         cdef index_t block = 64 + <index_t>(16384 / (1 + self.X.n_stored))
         cdef double row_time = 1 + 0.3 * self.X.n_stored
-        with nogil:
-            parallel_for(self.run, cost_block, <void*>self, self.X.n_samples, block, row_time)
+        share_out(self.run, cost_block, <void*>self, self.X.n_samples, block, row_time)
         return costs
 
     def relabel(self, index_t i, int32_t label):
@@ -133,12 +130,12 @@ cdef class CenterSearch:
 
     cdef int move_centers(self, object centers) except -1:
         centers = np.ascontiguousarray(centers, np.float64)
-        if centers.shape != self.centers.shape:
+        cdef Rows given = rows_of(centers)
+        if given.n_samples != self.n_centers or given.n_features != self.X.n_features:
             raise ValueError(f"Expected {self.centers.shape} centres, got {centers.shape}.")
         self.given = <const double*>address(centers)
         cdef index_t n_features = self.X.n_features, block = 1 + 8192 // n_features
-        with nogil:
-            parallel_for(self.run, move_block, <void*>self, self.n_centers, block, n_features)
+        share_out(self.run, move_block, <void*>self, self.n_centers, block, n_features)
         if self.has_labels:
             self.set_losses()
         return self.prepare()
@@ -160,20 +157,9 @@ cdef class CenterSearch:
         return 0
 
     cdef int scan(self, const index_t* rows, index_t count, int thread) except -1 nogil:
-        """Set these rows' labels and gaps. This plain way is the quickest for a few rows."""
-        cdef index_t t, c
-        cdef double cost, nearest, second
-        for t in range(count):
-            nearest = second = INFINITY
-            for c in range(self.n_centers):
-                cost = self.exact_cost(rows[t], c, thread)
-                second = min(second, max(nearest, cost))
-                if cost < nearest:
-                    self.label[rows[t]], nearest = <int32_t>c, cost
-            self.gap[rows[t]] = self.gap_between(nearest, second)
-            if not nearest < 1e280:
-                self.met_non_finite = True
-        return 0
+        """Set these rows' labels and gaps."""
+        with gil:
+            raise NotImplementedError
 
     cdef double exact_cost(self, index_t i, index_t c, int thread) noexcept nogil:
         cdef const double* row = get_row(&self.X.rows, i, own_buffer(&self.X, self.buffers, thread))

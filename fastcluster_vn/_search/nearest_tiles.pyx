@@ -9,6 +9,7 @@ from fastcluster_vn._core.parallel cimport Run
 from fastcluster_vn._core.types cimport index_t, round_up
 from fastcluster_vn._search.nearest_base cimport CenterSearch
 from fastcluster_vn._simd.distances cimport STRIP, reduced_rows
+from fastcluster_vn._simd.packing cimport pack_rows
 
 cdef enum:
     HEIGHT = 8
@@ -22,20 +23,15 @@ cdef class TileSearch(CenterSearch):
 
     def __init__(self, X, double order, index_t n_centers, Run run):
         super().__init__(X, order, n_centers, run)
-        self.scan_cost = 5 + n_centers * self.X.n_features
         self.width = round_up(n_centers, STRIP)
-        self.strips = <double*>self.arena.zeros(self.width * self.X.n_features, sizeof(double))
+        self.scan_cost = 10 + self.width * self.X.n_features * (0.13 if order in (1, 2) else 1)
+        self.strips = <double*>self.arena.empty(self.width * self.X.n_features, sizeof(double))
         self.tiles = <double*>self.arena.empty(
             run.n_threads * HEIGHT * (self.width + self.X.n_features), sizeof(double)
         )
 
     cdef int prepare(self) except -1:
-        cdef index_t c, j, n_features = self.X.n_features
-        cdef double* lane
-        for c in range(self.n_centers):
-            lane = self.strips + (c - c % STRIP) * n_features + c % STRIP
-            for j in range(n_features):
-                lane[j * STRIP] = self.center[c * n_features + j]
+        pack_rows(&self.center_rows, NULL, 0, self.n_centers, NULL, self.strips)
         return 0
 
     cdef int scan(self, const index_t* rows, index_t count, int thread) except -1 nogil:
@@ -49,7 +45,7 @@ cdef class TileSearch(CenterSearch):
             for r in range(height):
                 group[r] = get_row(&self.X.rows, rows[first + r], buffer + r * self.X.n_features)
             reduced_rows(
-                &self.formula, group, height, self.strips, 0, self.n_centers, tile, self.width
+                &self.formula, group, height, self.strips, 0, self.width, tile, self.width
             )
             for r in range(height):
                 best, nearest, second = 0, INFINITY, INFINITY
@@ -60,4 +56,6 @@ cdef class TileSearch(CenterSearch):
                     nearest = min(nearest, cost)
                 self.label[rows[first + r]] = <int32_t>best
                 self.gap[rows[first + r]] = self.gap_between(nearest, second)
+                if not nearest < 1e280:
+                    self.met_non_finite = True
         return 0

@@ -3,8 +3,8 @@
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from fastcluster_vn._core.arrays cimport Arena, address
-from fastcluster_vn._core.parallel cimport Run, parallel_for
+from fastcluster_vn._core.arrays cimport FLOAT32, FLOAT64, Arena, address, new_matrix
+from fastcluster_vn._core.parallel cimport Run, parallel_for, share_out
 from fastcluster_vn._core.types cimport ceil_div, index_t, round_up
 from fastcluster_vn._search.points cimport (
     CALLABLE,
@@ -16,7 +16,6 @@ from fastcluster_vn._search.points cimport (
     Points,
     PointSet,
     distance_tile,
-    pack_strips,
     reduced_tile,
 )
 from fastcluster_vn._simd.distances cimport SQUARES, STRIP, finish_all
@@ -28,6 +27,7 @@ from fastcluster_vn._simd.fused cimport (
     pair_distance,
     product_tile,
 )
+from fastcluster_vn._simd.packing cimport pack_rows
 from fastcluster_vn._simd.tiles cimport Tile, lower_least, store_row, store_transposed
 
 import numpy as np
@@ -44,6 +44,8 @@ cdef enum:
     LONG = 16  # columns, from which it pays to sum along a row
 
 cdef double LEAST_SHARE = 0.125  # products then lose at most three bits
+cdef double always_fits = ALWAYS_FITS
+cdef object float64 = np.float64
 
 cdef enum Shape:
     FULL
@@ -149,23 +151,19 @@ cdef int rows_block(void* shared, index_t start, index_t stop, int thread) excep
 
 cdef int by_rows(Job* job, Points b, Arena arena, Run run) except -1:
     cdef index_t height = plan(job, b, arena, run)
-    with nogil:
-        parallel_for(run, rows_block, job, job.a.n_samples, height, job.b.n_samples * job.a.cost)
+    share_out(run, rows_block, job, job.a.n_samples, height, job.b.n_samples * job.a.cost)
     return 0
 
 
 cdef int columns_block(void* shared, index_t start, index_t stop, int thread) except -1 nogil:
     cdef const Job* job = <const Job*>shared
     cdef double* values = job.scratch + thread * job.scratch_size
-    cdef index_t ids[WIDTH]
     cdef Packed panel
-    cdef index_t left, slot, count
-    panel.points, panel.ids, panel.strips = job.b, ids, values + job.tile_size
+    cdef index_t left, count
+    panel.strips = values + job.tile_size
     for left from start <= left < stop by job.width:
-        panel.n_samples = count = min(job.width, stop - left)
-        for slot in range(count):
-            ids[slot] = left + slot
-        pack_strips(&panel)
+        count = min(job.width, stop - left)
+        pack_rows(&job.b.rows, NULL, left, count, NULL, panel.strips)
         exact_part(job, &panel, 0, 0, left, Tile(values, job.step, job.a.n_samples, count))
     return 0
 
@@ -175,10 +173,9 @@ cdef int by_columns(Job* job, Arena arena, Run run) except -1:
     cdef index_t d = job.b.rows.n_features
     cdef index_t width = round_up(min(ceil_div(2048, d), job.b.n_samples, WIDTH), STRIP)
     reserve(job, job.a.n_samples, width, width * d, arena, run)
-    with nogil:
-        parallel_for(
-            run, columns_block, job, job.b.n_samples, 8 * width, (1 + job.a.n_samples) * job.a.cost
-        )
+    share_out(
+        run, columns_block, job, job.b.n_samples, 8 * width, (1 + job.a.n_samples) * job.a.cost
+    )
     return 0
 
 
@@ -243,19 +240,18 @@ cdef int pairs_block(void* shared, index_t start, index_t stop, int thread) exce
 cdef int by_pairs(Job* job, Run run) except -1:
     """Too few points to pay for packing the others: each pair is summed along its rows."""
     cdef index_t block = min(ceil_div(IN_CACHE, job.b.rows.n_features), WIDTH)
-    with nogil:
-        parallel_for(run, pairs_block, job, job.b.n_samples, block, job.a.n_samples * job.a.cost)
+    share_out(run, pairs_block, job, job.b.n_samples, block, job.a.n_samples * job.a.cost)
     return 0
 
 
-cdef object new_matrix(Job* job, Points a, Points b, Shape shape, dtype, str advice):
+cdef object new_result(Job* job, Points a, Points b, Shape shape, dtype, str advice):
     job.a, job.b, job.shape = &a.view, &b.view, shape
-    cdef object n = job.a.n_samples, m = job.b.n_samples
-    job.single = dtype is not np.float64 and np.dtype(dtype) == np.float32
-    n_bytes = n * m * (4 if job.single else 8)
-    if n_bytes > ALWAYS_FITS:
+    cdef index_t n = job.a.n_samples, m = job.b.n_samples
+    job.single = dtype is not float64 and np.dtype(dtype) == np.float32
+    cdef double n_bytes = <double>n * m * (4 if job.single else 8)
+    if n_bytes > always_fits:
         require_memory(n_bytes, f"A matrix of distances between {n:,} and {m:,} rows", advice)
-    out = np.empty((n, m), dtype)
+    out = new_matrix(n, m, FLOAT32 if job.single else FLOAT64)
     job.out = address(out)
     return out
 
@@ -264,8 +260,8 @@ cdef void flip(Job* job) noexcept:
     job.a, job.b, job.shape = job.b, job.a, FLIPPED
 
 
-def distance_matrix(
-    Points a not None, Points b, Run run not None, dtype=np.float64, advice="", bint exact=True
+cpdef object distance_matrix(
+    Points a, Points b, Run run, dtype=np.float64, str advice="", bint exact=True
 ):
     """From each of `a` to each of `b`, or of `a` itself for None, in float64 or float32.
 
@@ -281,7 +277,7 @@ def distance_matrix(
     cdef bint fused = not exact and dense and a.view.formula.term == SQUARES
     # With few columns, computing a distance again is faster than copying it across the diagonal.
     cdef bint mirrored = b is None and a.view.cost > 2 and a.view.storage != MATRIX
-    out = new_matrix(&job, a, others, MIRRORED if mirrored else FULL, dtype, advice)
+    out = new_result(&job, a, others, MIRRORED if mirrored else FULL, dtype, advice)
     if fused and d >= WIDE and min(n, m) > FEW:
         if m > 2 * n:
             flip(&job)
@@ -330,8 +326,5 @@ def nearest_of(Points a not None, Points b not None, Run run not None):
     job.a, job.b = &a.view, &b.view
     cdef index_t height = plan(&job, b, arena, run)
     job.nearest, job.out = <index_t*>address(nearest), address(distances)
-    with nogil:
-        parallel_for(
-            run, nearest_block, &job, job.a.n_samples, height, 5 + job.b.n_samples * job.a.cost
-        )
+    share_out(run, nearest_block, &job, job.a.n_samples, height, 5 + job.b.n_samples * job.a.cost)
     return nearest, distances

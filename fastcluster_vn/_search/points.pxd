@@ -13,7 +13,7 @@ from fastcluster_vn._simd.distances cimport AS_IS, SQUARE_ROOT, Formula, finish_
 
 
 cdef enum Storage:
-    DENSE  # `rows`: C-ordered float64 or float32 coordinates
+    DENSE  # `rows`: C-ordered float64 or float32 coordinates; exact tiles take any Rows
     SPARSE  # `sparse`
     MATRIX  # `rows`: precomputed distances, in any layout
     GRAPH  # `sparse`: precomputed distances, infinite where none is stored
@@ -47,7 +47,7 @@ cdef class Points:
     cdef readonly object ids
     cdef public object source
     cdef Arena arena
-    cdef int read_formula(self) except -1
+    cdef int read_formula(self, str name) except -1
 
 
 @cython.final
@@ -74,8 +74,6 @@ cdef int distance_tile(
     index_t start, index_t stop, double* out, index_t out_step
 ) except -1 nogil
 
-# Fill a dense panel's strips from its `ids`; the last point fills the spare slots.
-cdef void pack_strips(const Packed* panel) noexcept nogil
 # Put point `i` of the panel's own points in `slot`.
 cdef void put_point(Packed* panel, index_t slot, index_t i) noexcept nogil
 

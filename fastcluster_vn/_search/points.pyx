@@ -3,10 +3,10 @@
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport free
 
-from fastcluster_vn._core.arrays cimport address, get_row, rows_of
-from fastcluster_vn._core.types cimport floating, round_up
+from fastcluster_vn._core.arrays cimport ON_STACK, address, get_row, read_rows, scratch
+from fastcluster_vn._core.types cimport round_up
 from fastcluster_vn._search.sparse_rows cimport (
     first_from,
     row_sizes,
@@ -30,16 +30,14 @@ from fastcluster_vn._simd.distances cimport (
     reduced_pair,
     reduced_rows,
 )
+from fastcluster_vn._simd.packing cimport pack_rows
 
 import numpy as np
 
 cdef enum:
     GROUP = 8  # rows handed to the vector kernel at a time
     RUN = 256  # items gathered from one line of a matrix at a time
-    ON_STACK = 2048  # float64 values
     IN_CACHE = 24576  # packed float64 values that stay in the second-level cache
-
-cdef object ndarray = np.ndarray
 
 EARTH_RADIUS = 6_371_008.8  # the mean radius, in metres
 FORMULAS = {
@@ -70,20 +68,20 @@ cdef class Points:
     """
 
     def __init__(self, metric, data, ids=None):
-        self.metric, self.data, self.ids, self.arena = metric, data, ids, Arena()
+        self.metric, self.data, self.ids = metric, data, ids
         cdef PointSet* view = &self.view
-        cdef bint dense = isinstance(data, ndarray)
+        cdef bint dense = read_rows(data, &view.rows)
         view.owner = <PyObject*>self
         if dense:
-            view.rows = rows_of(data)
             view.n_samples, view.formula.n_features = view.rows.n_samples, view.rows.n_features
         else:
+            self.arena = Arena()
             view.sparse = sparse_rows_of(data, self.arena)
             view.n_samples, view.formula.n_features = data.shape
         if ids is not None:
             view.n_samples, view.ids = len(ids), <const index_t*>address(ids)
-        self.read_formula()
-        name = metric.name
+        cdef str name = metric.name
+        self.read_formula(name)
         if name == "precomputed":
             view.storage, view.cost = MATRIX if dense else GRAPH, 1
         elif name == "callable":
@@ -95,13 +93,14 @@ cdef class Points:
             view.storage, view.cost = SPARSE, 2 + 0.2 * data.nnz / max(view.n_samples, 1)
             view.sparse.sizes = row_sizes(&view.formula, &view.sparse, view.n_samples, self.arena)
 
-    cdef int read_formula(self) except -1:
+    cdef int read_formula(self, str name) except -1:
         cdef Formula* f = &self.view.formula
-        f.term, f.finish, f.scale = FORMULAS[self.metric.name]
+        f.term, f.finish, f.scale = (<dict>FORMULAS)[name]
         f.p = self.metric.p
         if f.term == UNEQUAL:
             f.scale = f.n_features
         elif f.term == GOWER:
+            self.arena = Arena()
             weights, caps, floors, f.scale = self.metric.gower.terms()
             f.weights = <const double*>self.arena.keep(weights)
             f.caps = <const double*>self.arena.keep(caps)
@@ -171,7 +170,7 @@ cdef class Panel:
                 round_up(view.n_samples, STRIP) * points.view.rows.n_features, sizeof(double)
             )
             with nogil:
-                pack_strips(view)
+                pack_rows(&points.view.rows, view.ids, 0, view.n_samples, NULL, view.strips)
         elif points.view.storage == SPARSE:
             chosen = points.data if indices is None else points.data[ids]
             view.by_column = sparse_rows_of(chosen.tocsc().T, self.arena)
@@ -181,28 +180,6 @@ cdef class Panel:
 
     def __len__(self):
         return self.view.n_samples
-
-
-cdef inline void interleave(
-    const floating* data, index_t d, const index_t* ids, index_t count, double* strip
-) noexcept nogil:
-    cdef const floating* rows[STRIP]
-    cdef index_t r, j
-    for r in range(STRIP):
-        rows[r] = data + ids[min(r, count - 1)] * d
-    for j in range(d):
-        for r in range(STRIP):
-            strip[j * STRIP + r] = rows[r][j]
-
-
-cdef void pack_strips(const Packed* panel) noexcept nogil:
-    cdef const Rows* X = &panel.points.rows
-    cdef index_t top, d = X.n_features, n = panel.n_samples
-    for top from 0 <= top < n by STRIP:
-        if X.item == FLOAT64:
-            interleave(<const double*>X.data, d, panel.ids + top, n - top, panel.strips + top * d)
-        else:
-            interleave(<const float*>X.data, d, panel.ids + top, n - top, panel.strips + top * d)
 
 
 cdef void put_point(Packed* panel, index_t slot, index_t i) noexcept nogil:
@@ -237,14 +214,6 @@ cdef double called(const PointSet* a, index_t i, const PointSet* b, index_t j) e
     if left is right and i == j:
         return 0
     return left.metric.call(left.data[i], right.data[j])
-
-
-cdef double* scratch(index_t count, double* on_stack) except NULL nogil:
-    cdef double* memory = on_stack if count <= ON_STACK else <double*>malloc(count * sizeof(double))
-    if memory == NULL:
-        with gil:
-            raise MemoryError()
-    return memory
 
 
 cdef double widened_pair(
@@ -288,7 +257,8 @@ cdef int dense_tile(
     cdef index_t r, i, top, height, left = start
     cdef const double* group[GROUP]
     cdef double on_stack[ON_STACK]
-    cdef double* buffer = scratch(0 if a.rows.item == FLOAT64 else GROUP * d, on_stack)
+    cdef bint in_place = a.rows.item == FLOAT64 and a.rows.packed
+    cdef double* buffer = scratch(0 if in_place else GROUP * d, on_stack)
     while left < stop:
         top = 0
         while top < n_rows:

@@ -2,9 +2,10 @@
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from fastcluster_vn._core.arrays cimport Arena, address
+from fastcluster_vn._core.arrays cimport Arena, Rows, address, rows_of
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.random cimport random_bits
+from fastcluster_vn._core.ranges cimport is_plainly_within
 from fastcluster_vn._core.types cimport index_t
 from fastcluster_vn._simd.fingerprint cimport fingerprint
 
@@ -13,7 +14,6 @@ import sys
 import numpy as np
 
 from fastcluster_vn._core.inputs import FLOATS, LARGEST, checked_ranges
-from fastcluster_vn._core.ranges import is_plainly_within
 
 # Floats that are not negative rise with their leading 32 bits, and NaN lies above them all.
 TOO_LARGE = {4: np.float32(np.inf).view(np.int32), 8: np.float64(LARGEST).view(np.int64) >> 32}
@@ -97,12 +97,14 @@ def read_matrix(D, Run run not None, bint square, str name):
         )
     if D.dtype not in FLOATS:
         D = D.astype(np.float64)
+    cdef Rows rows
     valid = symmetric = False
     if square and D.size and isinstance(D, np.ndarray) and D.flags.forc:
         along = D if D.flags.c_contiguous else D.T
         valid, symmetric = scan(along, run)
     elif isinstance(D, np.ndarray):
-        valid = is_plainly_within(D, run, 0, LARGEST, False)
+        rows = rows_of(D)
+        valid = is_plainly_within(&rows, run, 0, LARGEST, False)
     if not valid and D.size:
         lowest = checked_ranges(D, run, fitting=False, name=name)[0].min()
         if lowest < 0:

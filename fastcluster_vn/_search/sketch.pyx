@@ -14,8 +14,18 @@ from cpython.buffer cimport PyBUF_READ
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.math cimport rint, sqrt
 from libc.stdint cimport int16_t, int32_t
+from libc.string cimport memset
 
-from fastcluster_vn._core.arrays cimport Arena, Rows, address, copy_row, rows_of
+from fastcluster_vn._core.arrays cimport (
+    FLOAT64,
+    Arena,
+    Rows,
+    address,
+    copy_row,
+    new_matrix,
+    new_vector,
+    rows_of,
+)
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport ceil_div, index_t
 from fastcluster_vn._simd.code_tiles cimport panel_scores
@@ -91,7 +101,7 @@ def spread_sample(X, index_t count):
     """Up to `count` rows from all over X, in float64, at uneven steps that no period fools."""
     cdef Rows rows = rows_of(X)
     count = min(count, rows.n_samples)
-    sample = np.empty((count, rows.n_features))
+    sample = new_matrix(count, rows.n_features, FLOAT64)
     cdef double* out = <double*>address(sample)
     cdef index_t i, start, stop
     for i in range(count):
@@ -105,12 +115,13 @@ def bulk_of(X, bint manhattan=False):
     sample = spread_sample(X, max(64, min(1024, X.shape[0] // 32, 200_000 // X.shape[1])))
     cdef const double* values = <const double*>address(sample)
     cdef index_t i, j, count = sample.shape[0], n_features = sample.shape[1], n_kept
-    origin, sizes = np.empty(n_features), np.zeros(count)
+    origin, sizes = new_vector(n_features, FLOAT64), np.zeros(count)
     cdef double* middle = <double*>address(origin)
     cdef double* size = <double*>address(sizes)
+    cdef const double* ordered
     cdef double step, cut = 0
     for _ in range(2):  # the second mean leaves out what is far from the first
-        origin.fill(0)
+        memset(middle, 0, n_features * sizeof(double))
         n_kept = 0
         for i in range(count):
             if size[i] <= cut:
@@ -124,7 +135,9 @@ def bulk_of(X, bint manhattan=False):
             for j in range(n_features):
                 step = values[i * n_features + j] - middle[j]
                 size[i] = max(size[i], step * step) if manhattan else size[i] + step * step
-        ordered = np.sort(sizes)
+        in_order = sizes.copy()
+        in_order.sort()
+        ordered = <const double*>address(in_order)
         cut = ordered[count - 1 - count // 50]
     cdef double usual = sqrt(ordered[count // 2]), largest = sqrt(ordered[count - 1])
     cdef double radius = 1.01 * largest + 0.5 * (largest - usual)

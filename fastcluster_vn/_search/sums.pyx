@@ -8,8 +8,8 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from fastcluster_vn._core.arrays cimport Arena, address
-from fastcluster_vn._core.parallel cimport Run, parallel_for
+from fastcluster_vn._core.arrays cimport FLOAT64, INT64, Arena, address, new_matrix, new_vector
+from fastcluster_vn._core.parallel cimport Run, parallel_for, share_out
 from fastcluster_vn._core.types cimport ceil_div, index_t
 from fastcluster_vn._search.table cimport Table, new_buffers, own_buffer, read_table, table_add
 from fastcluster_vn._simd.label_ops cimport changed_labels
@@ -35,6 +35,10 @@ cdef struct Queue:
     index_t stop
     index_t n_staying
     index_t n_leaving
+
+
+cdef inline bint is_empty(Tally tally) noexcept nogil:
+    return tally.count == 0 or not tally.weight > 0
 
 
 cdef inline bint starts_afresh(const Queue* queue) noexcept nogil:
@@ -116,14 +120,13 @@ cdef class ClusterSums:
         """
         labels = np.ascontiguousarray(labels, np.int32)
         cdef index_t shard, n_samples = self.X.n_samples
-        if labels.shape != (n_samples,):
+        if labels.ndim != 1 or len(labels) != n_samples:
             raise ValueError(f"Expected {n_samples} labels, got shape {labels.shape}.")
         self.label = <const int32_t*>address(labels)
         cdef double cost = 0.5 + (10 + self.X.n_stored) * self.last_moved / max(n_samples, 1)
         if self.n_shards == 1 and n_samples >= 1024 and cost > 2 * SORTING_ITEMS:
             return self.update_by_cluster(cost)
-        with nogil:
-            parallel_for(self.run, add_block, <void*>self, n_samples, self.shard_size, cost)
+        share_out(self.run, add_block, <void*>self, n_samples, self.shard_size, cost)
         self.last_moved = 0
         for shard in range(self.n_shards):
             self.last_moved += self.n_moved[shard]
@@ -245,7 +248,7 @@ cdef class ClusterSums:
         cdef double* errors = sums + n_features
         cdef const double* part
         cdef size_t n_bytes = n_features * sizeof(double)
-        if tally.count == 0 or not tally.weight > 0:
+        if is_empty(tally):
             return
         if self.n_shards > 1:
             errors = <double*>memcpy(own_buffer(&self.X, self.merged, thread), errors, n_bytes)
@@ -262,24 +265,25 @@ cdef class ClusterSums:
     cdef object merge_into(self, object out, bint divides):
         cdef index_t n_features = self.X.n_features
         self.out, self.divides = <double*>address(out), divides
-        with nogil:
-            parallel_for(
-                self.run, merge_block, <void*>self, self.n_clusters, 1 + 4096 // n_features,
-                (1.0 + self.n_shards) * n_features,
-            )
+        share_out(
+            self.run, merge_block, <void*>self, self.n_clusters, 1 + 4096 // n_features,
+            (1.0 + self.n_shards) * n_features,
+        )
         return out
 
     def sums(self):
         return self.merge_into(np.zeros((self.n_clusters, self.X.n_features)), False)
 
     def means(self, fallback):
-        """A new array of each cluster's mean, or its row of `fallback` if it is empty."""
-        means = np.array(fallback, np.float64, order="C")
-        return self.merge_into(means.reshape(self.n_clusters, self.X.n_features), True)
+        """A new array of each cluster's mean, or `fallback`, broadcast, where it is empty."""
+        means = new_matrix(self.n_clusters, self.X.n_features, FLOAT64)
+        if self.has_empty():
+            means[:] = fallback
+        return self.merge_into(means, True)
 
     @property
     def weights(self):
-        weights = np.empty(self.n_clusters)
+        weights = new_vector(self.n_clusters, FLOAT64)
         cdef double* out = <double*>address(weights)
         cdef index_t c
         for c in range(self.n_clusters):
@@ -289,16 +293,16 @@ cdef class ClusterSums:
     @property
     def counts(self):
         """Rows of positive weight in each cluster."""
-        counts = np.empty(self.n_clusters, np.intp)
+        counts = new_vector(self.n_clusters, INT64)
         cdef index_t* out = <index_t*>address(counts)
         cdef index_t c
         for c in range(self.n_clusters):
             out[c] = self.tally(c).count
         return counts
 
-    def has_empty(self):
+    cpdef bint has_empty(self) noexcept:
         cdef index_t c
         for c in range(self.n_clusters):
-            if self.tally(c).count == 0:
+            if is_empty(self.tally(c)):
                 return True
         return False

@@ -1,5 +1,5 @@
 # Dense or CSR rows behind the few operations that centre-based methods need.
-from fastcluster_vn._core.arrays cimport Arena, Rows, rows_of
+from fastcluster_vn._core.arrays cimport Arena, Rows, read_rows
 from fastcluster_vn._core.types cimport index_t
 from fastcluster_vn._search.sparse_rows cimport SparseRows, sparse_rows_of
 from fastcluster_vn._simd.row_ops cimport add_exactly, row_add, row_add_exactly, row_dot
@@ -16,13 +16,14 @@ cdef struct Table:
 
 cdef inline int read_table(object X, Arena arena, Table* table) except -1:
     arena.arrays.append(X)
-    table.n_samples, table.n_features = X.shape
-    table.is_sparse = hasattr(X, "indptr")
-    table.n_stored = X.size / max(1.0, <double>table.n_samples)
+    table.is_sparse = not read_rows(X, &table.rows)
     if table.is_sparse:
+        table.n_samples, table.n_features = X.shape
+        table.n_stored = X.nnz / max(1.0, <double>table.n_samples)
         table.sparse = sparse_rows_of(X, arena)
     else:
-        table.rows = rows_of(X)
+        table.n_samples, table.n_features = table.rows.n_samples, table.rows.n_features
+        table.n_stored = table.n_features
     return 0
 
 

@@ -47,3 +47,9 @@ cdef void distance_rows(
 ) noexcept nogil
 cdef void finish_all(const Formula* f, double* values, index_t count) noexcept nogil
 cdef double power_of(double x, double p) noexcept nogil
+
+
+cdef inline Formula norm_formula(double order, index_t n_features) noexcept nogil:
+    """For sums of |difference| ** order."""
+    cdef Term term = SQUARES if order == 2 else ABSOLUTES if order == 1 else POWERS
+    return Formula(term, AS_IS, n_features, order, 1, NULL, NULL, NULL)

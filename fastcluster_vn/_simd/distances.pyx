@@ -6,13 +6,12 @@ Both add the same float64 terms in column order, so they give the same bits.
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t, uint64_t
 
-from fastcluster_vn._simd.power cimport any_power, arcsine, is_by_halves, power_by_halves
+from fastcluster_vn._simd.power cimport any_power, arcsine, is_by_halves, power, power_by_halves
 from fastcluster_vn._simd.vector cimport (
     D_LANES,
     count_bits,
     vd,
     vd_abs,
-    vd_as_vl,
     vd_eq,
     vd_lane,
     vd_load,
@@ -23,8 +22,8 @@ from fastcluster_vn._simd.vector cimport (
     vd_splat,
     vd_sqrt,
     vd_store,
+    vd_where,
     vl,
-    vl_as_vd,
 )
 
 cdef enum:  # cases beside those of Term
@@ -40,16 +39,8 @@ cdef inline int case_of(const Formula* f) noexcept nogil:
     return CUBES if f.p == 3 else HALVES
 
 
-cdef vd power(vd x, double p) noexcept nogil:
-    return power_by_halves(x, <int>(2 * p)) if is_by_halves(p) else any_power(x, p)
-
-
 cdef double power_of(double x, double p) noexcept nogil:
     return vd_lane(power(vd_splat(x), p), 0)
-
-
-cdef inline vd where(vl mask, vd value) noexcept nogil:
-    return vl_as_vd(mask & vd_as_vl(value))
 
 
 cdef inline vd ratio(vd above, vd below, double otherwise) noexcept nogil:
@@ -74,12 +65,12 @@ cdef inline void add_term(
     elif case == POWERS:
         total[0] = total[0] + any_power(vd_abs(gap), f.p)
     elif case == UNEQUAL:
-        total[0] = total[0] + where(~vd_eq(x, y), vd_splat(1))
+        total[0] = total[0] + vd_where(~vd_eq(x, y), vd_splat(1))
     else:
         counts = vd_lt(vd_splat(f.floors[j]), x + y)  # false where either is missing
         gap = vd_min(vd_abs(gap), vd_splat(f.caps[j]))
-        total[0] = total[0] + where(counts, gap * vd_splat(f.weights[j]))
-        weight[0] = weight[0] + where(counts, vd_splat(f.weights[j]))
+        total[0] = total[0] + vd_where(counts, gap * vd_splat(f.weights[j]))
+        weight[0] = weight[0] + vd_where(counts, vd_splat(f.weights[j]))
 
 
 cdef inline double jaccard(
@@ -253,7 +244,7 @@ cdef vd root(vd x, double p) noexcept nogil:
     cdef vd guess = any_power(x, 1 / p)
     cdef vd back = power(guess, p)
     cdef vl usable = vd_lt(vd_splat(1e-300), back) & vd_lt(back, vd_splat(INFINITY))
-    return guess + where(usable, guess * ((x - back) / back / vd_splat(p)))
+    return guess + vd_where(usable, guess * ((x - back) / back / vd_splat(p)))
 
 
 cdef inline vd finished(int finish, const Formula* f, vd x) noexcept nogil:

@@ -10,8 +10,8 @@ from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
 
 from fastcluster_vn._core.arrays cimport FLOAT32
-from fastcluster_vn._core.types cimport floating
 from fastcluster_vn._simd.distances cimport SQUARE_ROOT, STRIP
+from fastcluster_vn._simd.packing cimport pack_rows
 from fastcluster_vn._simd.vector cimport (
     D_LANES,
     lowest_bit,
@@ -51,19 +51,6 @@ cdef void choose_origin(const Rows* X, double* origin) noexcept nogil:
         origin[j] = max(min(a, b), min(max(a, b), c))
 
 
-cdef inline void interleave(
-    const floating* first, index_t count, index_t d, const double* origin, double* strip
-) noexcept nogil:
-    """Places past `count` repeat the last row."""
-    cdef const floating* rows[STRIP]
-    cdef index_t r, j
-    for r in range(STRIP):
-        rows[r] = first + min(r, count - 1) * d
-    for j in range(d):
-        for r in range(STRIP):
-            strip[j * STRIP + r] = rows[r][j] - origin[j]
-
-
 cdef void measure_strip(const double* strip, index_t d, double* out) noexcept nogil:
     cdef index_t slab, j, v
     cdef vd x
@@ -92,14 +79,12 @@ cdef void measure_strips(const Strips* points, index_t n_features) noexcept nogi
 
 cdef void pack_centred(const Strips* points, const double* origin) noexcept nogil:
     cdef index_t top, d = points.rows.n_features
-    cdef const char* first
     cdef double* strip
     for top from 0 <= top < points.count by STRIP:
-        first, strip = row_at(points.rows, points.first + top), points.values + top * d
-        if points.rows.item == FLOAT32:
-            interleave(<const float*>first, points.count - top, d, origin, strip)
-        else:
-            interleave(<const double*>first, points.count - top, d, origin, strip)
+        strip = points.values + top * d
+        pack_rows(
+            points.rows, NULL, points.first + top, min(points.count - top, STRIP), origin, strip
+        )
         measure_strip(strip, d, points.sizes + top)
 
 

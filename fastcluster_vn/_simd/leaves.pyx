@@ -1,7 +1,7 @@
 """The walk over a kd-tree: a packet's queries lie across the lanes at boxes, a leaf's points at
 leaves. One walk for many close queries shares the branches that a lone query would mispredict."""
 
-from fastcluster_vn._simd.power cimport any_power, is_by_halves, power_by_halves
+from fastcluster_vn._simd.power cimport power
 from fastcluster_vn._simd.vector cimport (
     D_LANES,
     vd,
@@ -16,10 +16,6 @@ from fastcluster_vn._simd.vector cimport (
 
 cdef enum Norm:
     SQUARES, ABSOLUTES, LARGEST, POWERS
-
-
-cdef vd power(vd x, double p) noexcept nogil:
-    return power_by_halves(x, <int>(2 * p)) if is_by_halves(p) else any_power(x, p)
 
 
 cdef inline vd add_terms(vd total, vd differences, Norm norm, double p) noexcept nogil:

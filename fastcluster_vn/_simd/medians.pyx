@@ -10,7 +10,6 @@ from fastcluster_vn._simd.vector cimport (
     lowest_bit,
     vd,
     vd_abs,
-    vd_as_vl,
     vd_eq,
     vd_le,
     vd_load,
@@ -22,17 +21,12 @@ from fastcluster_vn._simd.vector cimport (
     vd_splat,
     vd_store,
     vd_sum,
-    vl,
-    vl_as_vd,
+    vd_where,
     vl_bits,
 )
 
 cdef enum:
     FEW = 40  # values; weighing each against all is then quicker than mispredicted branches
-
-
-cdef inline vd where(vl mask, vd value) noexcept nogil:
-    return vl_as_vd(mask & vd_as_vl(value))
 
 
 cdef inline unsigned in_band(vd x, vd low, vd anchor, vd high) noexcept nogil:
@@ -58,8 +52,8 @@ cdef void sift_row(
         near = 0
         for j from first <= j < min(first + 64, n_features) by D_LANES:
             x, anchor = vd_load(row + j), vd_load(own.anchors + j)
-            vd_store(own.below + j, vd_load(own.below + j) + where(vd_lt(x, anchor), full))
-            vd_store(own.up_to + j, vd_load(own.up_to + j) + where(vd_le(x, anchor), full))
+            vd_store(own.below + j, vd_load(own.below + j) + vd_where(vd_lt(x, anchor), full))
+            vd_store(own.up_to + j, vd_load(own.up_to + j) + vd_where(vd_le(x, anchor), full))
             near |= <uint64_t>in_band(
                 x, vd_load(own.lows + j), anchor, vd_load(own.highs + j)
             ) << (j - first)
@@ -85,8 +79,8 @@ cdef inline void weigh(
     for t from 0 <= t < count by 2 * D_LANES:
         x, u = vd_load(values + t), vd_load(weights + t)
         y, w = vd_load(values + t + D_LANES), vd_load(weights + t + D_LANES)
-        below += where(vd_lt(x, at), u) + where(vd_lt(y, at), w)
-        up_to += where(vd_le(x, at), u) + where(vd_le(y, at), w)
+        below += vd_where(vd_lt(x, at), u) + vd_where(vd_lt(y, at), w)
+        up_to += vd_where(vd_le(x, at), u) + vd_where(vd_le(y, at), w)
     sums[0], sums[1] = vd_sum(below), vd_sum(up_to)
 
 
@@ -153,7 +147,9 @@ cdef inline double select_among_few(
             candidates[v], up_to[v] = vd_load(values + first + v * D_LANES), vd_splat(0)
         for t in range(count):
             for v in range(2):
-                up_to[v] += where(vd_le(vd_splat(values[t]), candidates[v]), vd_splat(weights[t]))
+                up_to[v] += vd_where(
+                    vd_le(vd_splat(values[t]), candidates[v]), vd_splat(weights[t])
+                )
         for v in range(2):
             reaching = vd_min(vd_select(vd_le(goal, up_to[v]), candidates[v], none), reaching)
             passing = vd_min(vd_select(vd_lt(goal, up_to[v]), candidates[v], none), passing)

@@ -80,6 +80,10 @@ cdef inline vd any_power(vd x, double p) noexcept nogil:
     return vd_select(vd_lt(vd_splat(0), x), scale * _exp2_near_zero(rest), vd_splat(0))
 
 
+cdef inline vd power(vd x, double p) noexcept nogil:
+    return power_by_halves(x, <int>(2 * p)) if is_by_halves(p) else any_power(x, p)
+
+
 cdef inline vd arcsine(vd x) noexcept nogil:
     """For x from 0 to 1, to about one unit in the last place.
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.columns import Column, column_names, is_frame
-from .._core.inputs import plain_values
+from .._core.conversion import plain_values
 from .._core.memory import require_memory
 from .encodings import Encoding, NumberEncoding, Numbers
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse as sp
 
-from .._core.arrays import ITEMS
+from .._core.arrays import DTYPES
 from .._core.inputs import FLOATS
 from .._search.metric import NAMES, ON_SPHERE, Metric
 
@@ -187,7 +187,7 @@ def _dbscan(state: _State) -> None:
     else:
         within = None if metric.name == "gower" else (-_LARGEST, _LARGEST)
         shape = len(cores), state.n_features
-        state.array("components_", tuple(ITEMS), shape, within, metric.sparse)
+        state.array("components_", DTYPES, shape, within, metric.sparse)
 
 
 def _cure(state: _State) -> None:

@@ -94,8 +94,6 @@ class ChunkedLloyd(Iterations):
     def splits(self, clusters: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From a sample of each cluster, drawn by equal parts of weight and of cost."""
         gains, halves = np.zeros(len(clusters)), np.empty((len(clusters), 2, self.centers.shape[1]))
-        if not len(clusters):
-            return gains, halves
         rates = np.zeros((3, len(errors)))
         rates[0, clusters] = self.sums.counts[clusters] <= _SPLIT_ROWS
         rates[1:, clusters] = _SPLIT_ROWS / 2 / np.array([self.sums.weights, errors])[:, clusters]

@@ -7,8 +7,8 @@ import numpy as np
 
 from .._core.checks import check_bool, check_int, check_n_clusters, seed_from
 from .._core.parallel import Run
+from .._search.labelling import nearest_centers
 from .._search.metric import Metric
-from .._search.nearest import nearest_centers
 from .._search.pairwise import nearest_of
 from .._search.points import Points
 from ..hierarchy import birch, cure
@@ -206,5 +206,5 @@ def _draw(chunk: Chunk, chances: Any, count: int, seed: int) -> Rows:
 
 
 def _wins(chunk: Chunk, representatives: np.ndarray) -> np.ndarray:
-    nearest = nearest_centers(chunk.X, representatives, 2, chunk.run)
+    nearest = nearest_centers(chunk.X, representatives, chunk.run)
     return np.bincount(nearest, minlength=len(representatives))

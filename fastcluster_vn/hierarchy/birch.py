@@ -15,11 +15,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import has_fit_parameter
 
 from .._core.checks import check_bool, check_int, check_real, seed_from
-from .._core.inputs import check_rows, check_weights
+from .._core.inputs import as_rows, check_rows, check_weights
 from .._core.parallel import Run
 from .._core.state import check_fitted, keeping_state
+from .._search.labelling import nearest_centers
 from .._search.metric import Metric
-from .._search.nearest import nearest_centers
 from .._search.pairwise import distance_matrix
 from ..partition.kmeans import KMeans
 from ._birch import LONG_ROW
@@ -134,10 +134,8 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
     def predict(self, X: Any) -> np.ndarray:
         """Each row's cluster, by the rule under `n_clusters`. Ties go to the lowest index."""
         check_fitted(self, "subcluster_centers_")
-        with Run(self.n_jobs) as run:
-            return self._label(
-                check_rows(X, run, self, reset=False, sparse=True, in_place=True), run
-            )
+        X = as_rows(X, self, reset=False, sparse=True, in_place=True)
+        return self._label(X, Run(self.n_jobs))
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's distance to each of `subcluster_centers_`."""
@@ -224,10 +222,11 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
             limit = check_int("condense_to", self.condense_to, n_clusters or 1)
         run.begin("Clustering the subclusters")
         entries, outliers = tree.finished(limit, run)
-        labels = np.full(len(entries), -1, np.intp)
-        labels[~outliers] = self._global_labels(
-            entries[~outliers] if tree.outlier_share else entries, n_clusters
-        )
+        if outliers is None:
+            labels = self._global_labels(entries, n_clusters)
+        else:
+            labels = np.full(len(entries), -1, np.intp)
+            labels[~outliers] = self._global_labels(entries[~outliers], n_clusters)
         self._tree, self._by_center = tree, n_clusters is not None
         self.threshold_ = tree.sq_threshold**0.5
         self.cluster_centers_ = entries.group_means(labels, run)
@@ -241,11 +240,12 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
             clusterer = clone(self.n_clusters)
             weighted = has_fit_parameter(clusterer, "sample_weight")
             options = {"sample_weight": entries.weights} if weighted else {}
-            return clusterer.fit_predict(entries.means, **options)
+            return np.asarray(clusterer.fit_predict(entries.means, **options), np.intp)
         if n_clusters is not None and n_clusters < len(entries):
             kmeans = KMeans(n_clusters, random_state=seed, n_jobs=self.n_jobs)
             labels = kmeans.fit(entries.means, sample_weight=entries.weights).labels_
-            return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]  # without empty clusters
+            used = np.bincount(labels).nonzero()[0]
+            return labels.astype(np.intp) if len(used) == n_clusters else used.searchsorted(labels)
         if n_clusters is not None and n_clusters > len(entries):
             warnings.warn(
                 f"Birch found only {len(entries)} subclusters for n_clusters={n_clusters}. Lower "
@@ -258,8 +258,8 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
     def _label(self, X: Any, run: Run) -> np.ndarray:
         """Phase 4."""
         if self._by_center:
-            labels = nearest_centers(X, self.cluster_centers_, 2, run).astype(np.intp)
+            labels = nearest_centers(X, self.cluster_centers_, run)
             if not self._tree.outlier_share:
                 return labels
-        nearest = self.subcluster_labels_[nearest_centers(X, self.subcluster_centers_, 2, run)]
+        nearest = self.subcluster_labels_[nearest_centers(X, self.subcluster_centers_, run)]
         return np.where(nearest < 0, -1, labels) if self._by_center else nearest

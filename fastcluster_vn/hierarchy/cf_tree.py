@@ -47,10 +47,12 @@ class Subclusters:
 
     def group_means(self, labels: np.ndarray, run: Run) -> np.ndarray:
         """The mean of the rows under each label; -1 is left out."""
-        n_groups = int(labels.max()) + 1
-        sums = ClusterSums(self.means, self.weights, max(n_groups, 1), run)
-        sums.update(labels.astype(np.int32))
-        return sums.means(np.full((max(n_groups, 1), self.means.shape[1]), np.nan))[:n_groups]
+        n_groups = labels.item(labels.argmax()) + 1
+        if n_groups == 0:
+            return self.means[:0].copy()
+        sums = ClusterSums(self.means, self.weights, n_groups, run)
+        sums.update(labels)
+        return sums.means(np.nan)
 
 
 @dataclass(eq=False)
@@ -121,8 +123,11 @@ class CFTree:
         """The leaves' entries, and then those set aside."""
         return Subclusters(*leaf_entries(self)) + self.set_aside
 
-    def finished(self, max_entries: int, run: Run) -> tuple[Subclusters, np.ndarray]:
-        """(subclusters, which are outliers), condensed as in phase 2. The tree stays as it is."""
+    def finished(self, max_entries: int, run: Run) -> tuple[Subclusters, np.ndarray | None]:
+        """(subclusters, which are outliers if any can be), condensed as in phase 2.
+
+        The tree stays as it is.
+        """
         tree = self
         if len(self.set_aside) or self.n_entries > max_entries:
             tree = self.copy()
@@ -130,7 +135,7 @@ class CFTree:
             tree.set_aside = tree._absorb(tree.set_aside, run)
             tree._shrink(run)
         entries = tree.subclusters()
-        return entries, tree._sparse(entries)
+        return entries, tree._sparse(entries) if self.outlier_share else None
 
     def _add(
         self, means: np.ndarray, weights: np.ndarray | None, errors: np.ndarray | None, run: Run
@@ -222,5 +227,6 @@ class CFTree:
         for name in _NODE_ARRAYS:
             old = getattr(self, name)
             new = np.zeros((n_nodes, *old.shape[1:]), old.dtype)
-            new[: self.n_nodes] = old[: self.n_nodes]
+            if self.n_nodes:
+                new[: self.n_nodes] = old[: self.n_nodes]
             setattr(self, name, new)

@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core.checks import check_bool, check_int, check_n_clusters, check_real, seed_from
-from .._core.inputs import check_rows
+from .._core.inputs import as_rows, check_rows
 from .._core.parallel import Run
 from .._core.state import check_fitted, keeping_state
+from .._search.labelling import nearest_centers
 from .._search.metric import Metric
-from .._search.nearest import nearest_centers
 from .._search.neighbors import NeighborSearch
 from ._centers import near_origin
 from ._cure import Scattered
@@ -117,7 +117,7 @@ class CURE(ClusterMixin, BaseEstimator):
             X = check_rows(X, run, self, in_place=True)
             self._represent(X.__getitem__, len(X), run)
             run.begin("Labelling")
-            labels = self.representative_labels_[nearest_centers(X, self.representatives_, 2, run)]
+            labels = self.representative_labels_[nearest_centers(X, self.representatives_, run)]
             used = np.bincount(labels, minlength=len(self.cluster_centers_)) > 0
             numbers = self._keep_used(used)
             self.labels_ = labels if used.all() else numbers[labels]
@@ -126,9 +126,8 @@ class CURE(ClusterMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each row's nearest representative; of equally near ones, the first."""
         check_fitted(self, "labels_")
-        with Run(self.n_jobs) as run:
-            X = check_rows(X, run, self, reset=False, in_place=True)
-            return self.representative_labels_[nearest_centers(X, self.representatives_, 2, run)]
+        X, run = as_rows(X, self, reset=False, in_place=True), Run(self.n_jobs)
+        return self.representative_labels_[nearest_centers(X, self.representatives_, run)]
 
     def _check_params(self) -> None:
         check_int("n_representatives", self.n_representatives)

@@ -5,18 +5,10 @@ from typing import Any
 import numpy as np
 
 from .._core.columns import column_names, is_frame
-from .._core.inputs import LARGEST, as_rows, check_values
 from .._core.parallel import Run
-from .._core.ranges import is_plainly_within
 from .._search.metric import Metric, is_sparse
 from .._search.pairwise import distance_matrix
-from ._cosines import rough_cosine_distances
-
-_SINGLE = np.dtype(np.float32)
-_FEW = 16  # rows, against which it does not pay to make unit vectors of many others
-_LONG = 16  # columns, from which sums may run in another order
-_TRUSTED = 0.125  # from here up, 1 - cos loses at most three bits
-_ADVICE = "Pass fewer rows at a time, or dtype='float32'."
+from ._dense import ADVICE, PLAIN, dense_distances
 
 
 def pairwise_distances(
@@ -75,24 +67,25 @@ def pairwise_distances(
     """
     if dtype is not None and dtype not in (np.float64, np.float32, float, "float64", "float32"):
         raise ValueError(f"dtype must be float64, float32 or None, got {dtype!r}.")
+    Y = None if Y is X else Y
+    are_arrays = type(X) is type(Y) is np.ndarray
+    if not are_arrays and is_frame(X) and is_frame(Y) and column_names(X) != column_names(Y):
+        raise ValueError(f"X has the columns {column_names(X)}, but Y has {column_names(Y)}.")
+    is_plain = type(metric) is str and metric in PLAIN and p is None and not metric_params
+    if is_plain and (are_arrays or not (Y is None or is_sparse(X) or is_sparse(Y))):
+        return dense_distances(X, Y, PLAIN[metric], Run(n_jobs), dtype)
     if callable(metric) and p is not None:
         metric_params["p"], p = p, None
     measure = Metric.of(metric, p, metric_params)
-    Y = None if Y is X else Y
-    are_frames = type(X) is not np.ndarray and is_frame(X) and is_frame(Y)
-    if are_frames and column_names(X) != column_names(Y):
-        raise ValueError(f"X has the columns {column_names(X)}, but Y has {column_names(Y)}.")
     run = measure.run(n_jobs)
-    if is_unchecked := _shows_bad_values(measure, X, Y):
-        rows, others = as_rows(X, in_place=True), as_rows(Y, in_place=True, name="Y")
-    elif Y is None:
+    if Y is None:
         rows = others = measure.check(X, run, sparse=True)
     else:
         measure.learn_together(X, Y)
         rows = measure.check(X, run, reset=False, sparse=True)
         others = measure.check(Y, run, reset=False, sparse=True, name="Y")
     if dtype is None:
-        dtype = np.float32 if rows.dtype == _SINGLE == others.dtype else np.float64
+        dtype = np.float32 if rows.dtype == others.dtype == np.float32 else np.float64
     if measure.name == "precomputed":
         if is_sparse(rows) or rows.shape[1] != others.shape[0]:
             raise ValueError(
@@ -102,39 +95,5 @@ def pairwise_distances(
         return rows.astype(dtype, copy=False)
     if rows.shape[1] != others.shape[1]:
         raise ValueError(f"X has {rows.shape[1]} features, but Y has {others.shape[1]}.")
-    if is_unchecked:
-        return _unchecked_matrix(measure, rows, others, run, dtype)
-    return _matrix(measure, rows, None if Y is None else others, run, dtype)
-
-
-def _matrix(measure: Metric, rows: Any, others: Any, run: Run, dtype: Any) -> np.ndarray:
-    targets = None if others is None else measure.points(others, run)
-    return distance_matrix(measure.points(rows, run), targets, run, dtype, _ADVICE, False)
-
-
-def _unchecked_matrix(measure: Metric, X: np.ndarray, Y: np.ndarray, run: Run, dtype: Any) -> Any:
-    """The result is small beside the inputs and shows their bad values, so it is checked first."""
-    if measure.name != "cosine":
-        matrix = _matrix(measure, X, Y, run, dtype)
-        if not is_plainly_within(matrix, run, 0, LARGEST):
-            check_values(X, run, False, "X")
-            check_values(Y, run, False, "Y")
-        return matrix
-    is_flipped = len(Y) < len(X)
-    few, many, names = (Y, X, "YX") if is_flipped else (X, Y, "XY")
-    check_values(few, run, False, names[0])
-    matrix = rough_cosine_distances(measure.embed(few, run), many, run)
-    if len(again := np.flatnonzero(~(matrix >= _TRUSTED).all(axis=0))):
-        if np.isnan(matrix[0, again]).any():
-            check_values(many, run, False, names[1])
-        matrix[:, again] = _matrix(measure, few, many[again], run, np.float64)
-    return np.ascontiguousarray(matrix.T if is_flipped else matrix, dtype)
-
-
-def _shows_bad_values(measure: Metric, X: Any, Y: Any) -> bool:
-    if not (type(X) is type(Y) is np.ndarray and X.ndim == Y.ndim == 2) or measure.params:
-        return False
-    if measure.name == "cosine":
-        return min(len(X), len(Y)) <= _FEW and X.shape[1] >= _LONG and X.size + Y.size > 4096
-    is_a_sum = measure.name in ("euclidean", "sqeuclidean", "manhattan")
-    return is_a_sum and len(X) * len(Y) <= X.size + Y.size
+    targets = None if Y is None else measure.points(others, run)
+    return distance_matrix(measure.points(rows, run), targets, run, dtype, ADVICE, False)

@@ -181,7 +181,7 @@ class CompetitiveLearning(Network):
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's nearest unit."""
-        return self._match(X)[1]
+        return self._winners(X)
 
     def _units(self) -> np.ndarray:
         return self.cluster_centers_

@@ -49,7 +49,12 @@ class Network(ClusterMixin, BaseEstimator):
 
     def quantization_error(self, X: Any, sample_weight: Any = None) -> float:
         """The mean distance from a row to its best-matching unit."""
-        distances = self._match(X)[0].distances()
+        self._require_fitted()
+        run, units = Run(self.n_jobs), self._units()
+        X = check_rows(X, run, self, reset=False, in_place=True)
+        matcher = Matcher(X, None, self._space(run), len(units))
+        matcher.winners(units)
+        distances = matcher.distances()
         return float(np.average(distances, weights=check_weights(sample_weight, len(distances))))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -81,12 +86,10 @@ class Network(ClusterMixin, BaseEstimator):
         )
         return self._space(run), np.random.default_rng(self._seed)
 
-    def _match(self, X: Any) -> tuple[Matcher, np.ndarray]:
+    def _winners(self, X: Any) -> np.ndarray:
         self._require_fitted()
-        run, units = Run(self.n_jobs), self._units()
-        X = check_rows(X, run, self, reset=False, in_place=True)
-        matcher = Matcher(X, None, self._space(run), len(units))
-        return matcher, matcher.winners(units)
+        space = self._space(Run(self.n_jobs))
+        return space.nearest(space.read(X, self), self._units())
 
     def _read_chunk(self, X: Any, sample_weight: Any, run: Run) -> tuple[Any, np.ndarray | None]:
         """(rows, weights) for `partial_fit`; rows are None if there is nothing to learn from."""
@@ -122,7 +125,7 @@ class Network(ClusterMixin, BaseEstimator):
         self.n_steps_ += len(order)
         memory = self._remembering(n_before, len(units))
         if memory and memory.drifting:
-            won = Matcher(X, None, space, len(units)).winners(units)[order]
+            won = space.nearest(X, units)[order]
             units, wins = units.copy(), np.bincount(won, minlength=len(units))
         else:
             run.begin("Online training", len(order))

@@ -214,7 +214,7 @@ class SOM(Network):
                 self.weights_ = nodes.reshape(lattice.n_rows, lattice.n_cols, -1)
             sigmas = self._sigmas(lattice)
             nodes, _, replayed = self._learn_chunk(X, weights, nodes, lattice, sigmas, space)
-            winners = Matcher(X, weights, space, len(nodes)).winners(nodes)
+            winners = space.nearest(X, nodes)
             hits = hits + np.bincount(winners, weights, len(nodes))
             if replayed is not None:
                 hits = shared_out(hits.sum(), replayed, hits)
@@ -224,16 +224,16 @@ class SOM(Network):
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row's best-matching node."""
-        winners = self._match(X)[1]
+        winners = self._winners(X)
         return self.node_labels_.take(winners)
 
     def best_matching_units(self, X: Any) -> np.ndarray:
         """The (row, column) on the map of each row's nearest node, of shape (n_samples, 2)."""
-        return np.column_stack(divmod(self._match(X)[1].astype(np.intp), self.weights_.shape[1]))
+        return np.column_stack(divmod(self._winners(X).astype(np.intp), self.weights_.shape[1]))
 
     def hits(self, X: Any, sample_weight: Any = None) -> np.ndarray:
         """How many of the rows, or how much of their weight, each node wins."""
-        winners = self._match(X)[1]
+        winners = self._winners(X)
         weights = check_weights(sample_weight, len(winners))
         return np.bincount(winners, weights, self.hits_.size).reshape(self.hits_.shape)
 

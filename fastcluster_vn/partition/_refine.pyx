@@ -20,9 +20,9 @@ cdef enum:
 def errors_and_utilities(CenterSearch search not None, costs, sample_weight):
     """For each cluster, its cost, and how much that would rise if its rows went to their second
     centres. The search's gaps must be tight."""
-    result = np.zeros((2, search.n_centers))
-    cdef double* errors = <double*>address(result)
-    cdef double* utilities = errors + search.n_centers
+    result = np.zeros(search.n_centers), np.zeros(search.n_centers)
+    cdef double* errors = <double*>address(result[0])
+    cdef double* utilities = <double*>address(result[1])
     cdef const double* cost = <const double*>address(costs)
     cdef const double* weights = <const double*>address(sample_weight)
     cdef double weight, gap, rise, unit = 1 / search.scale, order = search.order
@@ -36,7 +36,7 @@ def errors_and_utilities(CenterSearch search not None, costs, sample_weight):
                 rise = gap if order == 1 else pow(search.root(cost[i]) + gap, order) - cost[i]
             errors[search.label[i]] += weight * cost[i]
             utilities[search.label[i]] += weight * rise
-    return result[0], result[1]
+    return result
 
 
 cdef struct Splits:

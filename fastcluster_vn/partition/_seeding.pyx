@@ -3,12 +3,10 @@
 cimport cython
 from libc.math cimport INFINITY
 
-from fastcluster_vn._core.arrays cimport Arena, Rows, get_row, rows_of
-from fastcluster_vn._core.parallel cimport Run, parallel_for
+from fastcluster_vn._core.arrays cimport Arena, Rows, address, get_row, rows_of
+from fastcluster_vn._core.parallel cimport Run, share_out
 from fastcluster_vn._core.types cimport ceil_div, index_t, round_up
 from fastcluster_vn._simd.seed_tiles cimport MAX_POINTS, SEED_STRIP, try_seeds
-
-import numpy as np
 
 from fastcluster_vn._search.sketch import bulk_of
 
@@ -49,22 +47,25 @@ cdef class DensePool:
     def __init__(self, X, sample_weight, bint manhattan, Run run not None):
         self.arena, self.run, self.X, self.manhattan = Arena(), run, rows_of(X), manhattan
         cdef index_t n_samples = self.X.n_samples, n_features = self.X.n_features
-        cdef index_t padded = round_up(n_samples, SEED_STRIP)
+        cdef index_t i, padded = round_up(n_samples, SEED_STRIP)
         origin, radius = bulk_of(X)
         self.origin, self.scale = <const double*>self.arena.keep(origin), 1 / radius
         self.block = SEED_STRIP * max(4, 64 // n_features * 2, min(64, 256 // n_features))
         self.n_blocks = ceil_div(n_samples, self.block)
-        weights = np.zeros(padded, np.float32)
-        weights[:n_samples] = 1 if sample_weight is None else sample_weight / sample_weight.max()
-        self.weights = <float*>self.arena.keep(weights)
+        self.weights = <float*>self.arena.zeros(padded, sizeof(float))
+        cdef const double* given = <const double*>address(sample_weight)
+        cdef double heaviest = 0
+        for i in range(0 if given == NULL else n_samples):
+            heaviest = max(heaviest, given[i])
+        for i in range(n_samples):
+            self.weights[i] = 1 if given == NULL else <float>(given[i] / heaviest)
         self.strips = <float*>self.arena.zeros(padded * n_features, sizeof(float))
         self.closest = <float*>self.arena.empty(padded, sizeof(float))
         self.points = <float*>self.arena.zeros(MAX_POINTS * n_features, sizeof(float))
         self.potentials = <double*>self.arena.empty(self.n_blocks * MAX_POINTS, sizeof(double))
         self.cumulative = <double*>self.arena.zeros(self.n_blocks + 1, sizeof(double))
         self.buffers = <double*>self.arena.empty(run.n_threads * (n_features + 8), sizeof(double))
-        with nogil:
-            parallel_for(run, copy_block, <void*>self, n_samples, 8 * self.block, n_features)
+        share_out(run, copy_block, <void*>self, n_samples, 8 * self.block, n_features)
 
     cdef inline float* lane_of(self, index_t i) noexcept nogil:
         return self.strips + (i - i % SEED_STRIP) * self.X.n_features + i % SEED_STRIP
@@ -111,11 +112,10 @@ cdef class DensePool:
         for t in range(1, self.n_points):
             self.put_point(t, candidates[t - 1])
             totals[t] = 0
-        with nogil:
-            parallel_for(
-                self.run, try_block, <void*>self, self.X.n_samples, self.block,
-                0.04 * self.n_points * (self.X.n_features + 2),
-            )
+        share_out(
+            self.run, try_block, <void*>self, self.X.n_samples, self.block,
+            0.04 * self.n_points * (self.X.n_features + 2),
+        )
         for block in range(self.n_blocks):
             for t in range(1, self.n_points):
                 totals[t] += self.potentials[block * MAX_POINTS + t]

@@ -11,12 +11,11 @@ from sklearn.base import (
 )
 
 from .._core.checks import check_choice, check_int
-from .._core.inputs import as_rows, check_weights, checked_ranges
+from .._core.inputs import check_weights
 from .._core.parallel import Run
 from .._core.state import check_fitted
 from .._search.metric import Metric
 from .._search.nearest import center_search, heads_pay
-from .._search.nearest_base import CenterSearch
 from .._search.pairwise import distance_matrix
 from .lloyd import Lloyd, LloydInNorm
 from .seeding import INITS, Seeder
@@ -88,30 +87,20 @@ class CentroidClusterer(
             )
         return space.inside(centers)
 
-    def _assigned(self, X: Any) -> tuple[Space, CenterSearch]:
-        check_fitted(self, "cluster_centers_")
-        run = Run(self.n_jobs)
-        space = Space(self._metric, run)
-        # The dense Euclidean and Manhattan searches notice bad values, which saves a pass.
-        if self._metric.name in ("euclidean", "manhattan"):
-            X = as_rows(X, self, reset=False, sparse=True, in_place=True)
-            if not isinstance(X, np.ndarray):
-                checked_ranges(X, run, fitting=False)
-        else:
-            X = self._metric.check(X, run, self, reset=False, sparse=True)
-        search = space.assigned(space.rows(X), self.cluster_centers_)
-        if search.met_non_finite:
-            checked_ranges(X, run, fitting=False)
-        return space, search
-
     def predict(self, X: Any) -> np.ndarray:
         """The nearest centre of each row; ties go to the lowest index."""
-        return self._assigned(X)[1].labels
+        check_fitted(self, "cluster_centers_")
+        space = Space(self._metric, Run(self.n_jobs))
+        return space.nearest(space.read(X, self, sparse=True), self.cluster_centers_)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the cost of these rows at their nearest centres; see `inertia_`."""
-        space, search = self._assigned(X)
-        return -space.inertia(search.costs(), check_weights(sample_weight, len(search.labels)))
+        check_fitted(self, "cluster_centers_")
+        space, centers = Space(self._metric, Run(self.n_jobs)), self.cluster_centers_
+        rows = space.rows(self._metric.check(X, space.run, self, reset=False, sparse=True))
+        search = center_search(rows, space.order, len(centers), space.run, passes=1)
+        search.assign(space.inside(centers))
+        return -space.inertia(search.costs(), check_weights(sample_weight, rows.shape[0]))
 
     def transform(self, X: Any) -> np.ndarray:
         """The distance of each row to each centre, of shape (n_samples, n_clusters)."""

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from .._core.vectors import weighted_sum
 from .._search.nearest import sq_errors
 from .._search.nearest_base import CenterSearch
 from .._search.sums import ClusterSums
 from ._minimizers import Minimizers
 from ._refine import errors_and_utilities, split_clusters
 from .seeding import dense_rows
-from .space import Space, weighted_sum
+from .space import Space
 
 
 class Iterations(ABC):
@@ -122,14 +123,15 @@ class Iterations(ABC):
 
     def moved_little(self, tol: float) -> bool:
         """scikit-learn's rule: the squared moves add up to at most `tol` times the variance."""
-        return bool((self.moves * self.moves).sum() <= (tol and tol * self.variance))
+        moved = weighted_sum(self.moves, squared=True)
+        return moved == 0 or bool(moved <= (tol and tol * self.variance))
 
     def finish(self, dtype: np.dtype) -> np.ndarray:
         """The centres as users get them, with the labels theirs and no cluster needlessly empty."""
         centers, cost = self.centers, np.inf
         while True:
             given = self.space.outside(centers, dtype)
-            if not np.array_equal(centers := self.space.inside(given), self.centers):
+            if (centers := self.space.inside(given)).tobytes() != self.centers.tobytes():
                 self.assign(centers)
             if not self.sums.has_empty() or self.cost() >= cost or not (donors := self._donors()):
                 return given

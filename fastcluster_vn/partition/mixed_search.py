@@ -6,9 +6,9 @@ import numpy as np
 
 from .._core.memory import require_memory
 from .._core.parallel import Run
+from .._core.vectors import rows_at
 from ._kprototypes import Iterations, MixedRows
 from .mixed import MixedColumn, numbers_first
-from .seeding import rows_at
 
 TRIAL_ROWS = 50_000  # starts are compared on a sample of at least this many
 TRIAL_TOL = 1e-4
@@ -75,5 +75,5 @@ class Search:
         return np.array(chosen)
 
     def _drawn(self, shares: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        rows = self.values[:, rows_at(shares, rng.random(count))].T
+        rows = self.values.take(rows_at(shares, rng.random(count).tolist()), axis=1).T
         return np.ascontiguousarray(np.where(np.isnan(rows), self.fills, rows))

@@ -7,6 +7,7 @@ if the cost has fallen. Here the moves are chosen by estimates, so that few tria
 
 import numpy as np
 
+from .._core.vectors import weighted_sum
 from .lloyd import Iterations
 
 # Removing a centre costs less than its utility, since its neighbours then close the gap: half of
@@ -28,26 +29,28 @@ class Settling:
 
     def __call__(self, tol: float) -> bool:
         lloyd = self._lloyd
-        moved = (lloyd.sums.weights * lloyd.moves**2).sum()
+        moved = weighted_sum(lloyd.moves, lloyd.sums.weights, squared=True)
         if moved > tol * self._level:
             return False
         self._level = lloyd.sq_cost()
-        return bool(moved <= tol * self._level)
+        return moved <= tol * self._level
 
 
 class Moves:
     """The moves that the present clusters suggest: (centre to remove, cluster to split, halves)."""
 
     def __init__(self, lloyd: Iterations) -> None:
-        errors, self._utilities = lloyd.worths()
-        self._centers = lloyd.centers.copy()
-        self._space = lloyd.space
+        errors, utilities = lloyd.worths()
+        self._centers, self._space = lloyd.centers.copy(), lloyd.space
+        self._utilities = utilities.tolist()
+        self._removals = sorted(range(len(errors)), key=self._utilities.__getitem__)
+        self._splits = []
         # No split saves more than the cluster costs.
-        clusters = np.flatnonzero(errors > WORTH_TRYING * self._utilities.min())
-        gains, halves = lloyd.splits(clusters, errors)
-        order = np.argsort(-gains, kind="stable")
-        self._splits = [(clusters[t], gains[t], halves[t]) for t in order if gains[t] > 0]
-        self._removals = np.argsort(self._utilities, kind="stable").tolist()
+        least = WORTH_TRYING * self._utilities[self._removals[0]]
+        if clusters := [c for c, error in enumerate(errors.tolist()) if error > least]:
+            gains, halves = lloyd.splits(np.array(clusters), errors)
+            splits = zip(clusters, gains.tolist(), halves, strict=True)
+            self._splits = sorted((s for s in splits if s[1] > 0), key=lambda split: -split[1])
 
     def next_start(self) -> np.ndarray | None:
         """Centres after the best untried move and all the sure ones, or None if none promises."""

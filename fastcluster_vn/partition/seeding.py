@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.parallel import Run
+from .._core.vectors import rows_at
 from .._search.nearest import is_too_big_to_copy
 from .._search.sketch import Sketch
 from .._search.sums import ClusterSums
@@ -46,12 +47,6 @@ class SparsePool:
 
     def draw(self, shares: list[float]) -> list[int]:
         return rows_at(self._closest, shares) if self._closest.any() else []
-
-
-def rows_at(weights: np.ndarray, shares: Any) -> list[int]:
-    """The rows at these shares of the running sum of `weights`."""
-    running = np.cumsum(weights)
-    return running.searchsorted(np.multiply(shares, running[-1] * (1 - 1e-15)), "right").tolist()
 
 
 class Seeder:

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from .._core.inputs import as_rows
 from .._core.parallel import Run
+from .._core.vectors import weighted_sum
+from .._search.labelling import nearest_centers
 from .._search.metric import ON_SPHERE, Metric
-from .._search.nearest import center_search
-from .._search.nearest_base import CenterSearch
 from .._search.points import Points
 
 MEAN_METRICS = ("euclidean", "cosine", *ON_SPHERE)
@@ -59,14 +60,24 @@ class Space:
 
     def start_at(self, means: np.ndarray) -> np.ndarray:
         """`project`, with the first axis for a mean that has no direction."""
+        if not self.on_sphere:
+            return means
         return self.project(means, np.eye(1, means.shape[1]).repeat(len(means), axis=0))
 
-    def assigned(self, rows: Any, centers: np.ndarray) -> CenterSearch:
-        """A search that has labelled these rows for the users' centres."""
-        centers = self.inside(centers)
-        search = center_search(rows, self.order, len(centers), self.run, passes=1)
-        self.settle_ties(rows, centers, search.assign(centers))
-        return search
+    def read(self, X: Any, estimator: Any, sparse: bool = False) -> Any:
+        """New rows for `nearest`, which itself checks the values of those that it can."""
+        if self.metric.name in ("euclidean", "manhattan"):
+            return as_rows(X, estimator, reset=False, sparse=sparse, in_place=True)
+        return self.metric.check(X, self.run, estimator, reset=False, sparse=sparse)
+
+    def nearest(self, X: Any, centers: np.ndarray) -> np.ndarray:
+        """Each row's nearest among the users' centres, in int32."""
+        if not self.on_sphere:
+            return nearest_centers(X, centers, self.run, self.order, narrow=True)
+        rows, centers = self.rows(X), self.inside(centers)
+        return self.settle_ties(
+            rows, centers, nearest_centers(rows, centers, self.run, narrow=True)
+        )
 
     def settle_ties(self, rows: Any, centers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """A zero row is equally far from all directions, however their lengths have rounded."""
@@ -90,7 +101,3 @@ class Space:
             )
             costs = costs if self.metric.name == "cosine" else costs**2
         return weighted_sum(costs, sample_weight)
-
-
-def weighted_sum(values: np.ndarray, weights: np.ndarray | None) -> float:
-    return float((values if weights is None else values * weights).sum())

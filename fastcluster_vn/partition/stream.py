@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from .._core.vectors import rows_at
 from .._search.metric import Metric
 from .._search.nearest import center_search, sq_errors
 from .._search.nearest_base import CenterSearch
 from .._search.pairwise import distance_matrix
 from .._search.sums import ClusterSums
-from .seeding import dense_rows, rows_at
+from .seeding import dense_rows
 from .space import Space
 
 

@@ -18,7 +18,7 @@ from support import blobs
 
 @pytest.fixture
 def eight_cores(monkeypatch):
-    monkeypatch.setattr(threads, "_usable_cores", lambda: 8)
+    monkeypatch.setattr(threads, "_n_cores", 8)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
 

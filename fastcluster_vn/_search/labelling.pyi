@@ -1,0 +1,9 @@
+from typing import Any
+
+import numpy as np
+
+from .._core.parallel import Run
+
+def nearest_centers(
+    X: Any, centers: np.ndarray, run: Run, order: float = 2, narrow: bool = False
+) -> np.ndarray: ...
