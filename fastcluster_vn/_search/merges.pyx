@@ -1,6 +1,6 @@
 """From a list of merges to SciPy's linkage matrix."""
 
-from fastcluster_vn._core.arrays cimport Arena, address
+from fastcluster_vn._core.arrays cimport FLOAT64, Arena, address, new_matrix
 from fastcluster_vn._core.types cimport index_t
 
 import numpy as np
@@ -37,7 +37,7 @@ def linkage_matrix(sources, targets, heights):
     cdef const index_t* those = <const index_t*>arena.keep(np.ascontiguousarray(targets, np.intp))
     cdef const double* at = <const double*>arena.keep(np.ascontiguousarray(heights, np.float64))
     cdef Set* sets = <Set*>arena.empty(n_samples, sizeof(Set))
-    Z = np.empty((n_samples - 1, 4))
+    Z = new_matrix(n_samples - 1, 4, FLOAT64)
     cdef double* row = <double*>address(Z)
     with nogil:
         for i in range(n_samples):

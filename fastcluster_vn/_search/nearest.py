@@ -1,5 +1,6 @@
 """The nearest centre of each row: picks the search that suits the rows, the norm and the work."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -46,11 +47,11 @@ def center_search(
     n_centers: int,
     run: Run,
     passes: int = PASSES,
-    patches: np.ndarray | None = None,
+    patches: Callable[[], np.ndarray] | None = None,
 ) -> CenterSearch:
     """A search over X (any dense layout, or CSR) that will scan the rows about `passes` times.
 
-    `patches` numbers small sets of centres that stay close together, as for `PatchSearch`. The
+    `patches()` numbers small sets of centres that stay close together, as for `PatchSearch`. The
     choice changes only the speed: every search gives the same labels.
     """
     if not isinstance(X, np.ndarray):
@@ -65,7 +66,7 @@ def center_search(
     if X.shape[1] > NARROW:
         return WideSearch(X, order, n_centers, run, sketch)
     if patches is not None and sketch.is_stored and n_centers >= max(256, 24 * X.shape[1]):
-        return PatchSearch(X, order, patches, run, sketch)
+        return PatchSearch(X, order, patches(), run, sketch)
     return SketchSearch(X, order, n_centers, run, sketch)
 
 

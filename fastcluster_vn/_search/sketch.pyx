@@ -37,6 +37,7 @@ from fastcluster_vn._simd.codes cimport (
     pack_panel,
     unpack_panel,
 )
+from fastcluster_vn._simd.row_ops cimport row_add, row_costs
 
 import numpy as np
 
@@ -114,7 +115,8 @@ def bulk_of(X, bint manhattan=False):
     """(middle, radius) of a ball (for Manhattan, a cube) that holds all rows but the far out."""
     sample = spread_sample(X, max(64, min(1024, X.shape[0] // 32, 200_000 // X.shape[1])))
     cdef const double* values = <const double*>address(sample)
-    cdef index_t i, j, count = sample.shape[0], n_features = sample.shape[1], n_kept
+    cdef Rows rows = rows_of(sample)
+    cdef index_t i, j, count = rows.n_samples, n_features = rows.n_features, n_kept
     origin, sizes = new_vector(n_features, FLOAT64), np.zeros(count)
     cdef double* middle = <double*>address(origin)
     cdef double* size = <double*>address(sizes)
@@ -126,15 +128,17 @@ def bulk_of(X, bint manhattan=False):
         for i in range(count):
             if size[i] <= cut:
                 n_kept += 1
-                for j in range(n_features):
-                    middle[j] += values[i * n_features + j]
+                row_add(&rows, i, 1, middle, NULL)
         for j in range(n_features):
             middle[j] /= max(n_kept, 1)
-        for i in range(count):
-            size[i] = 0
-            for j in range(n_features):
-                step = values[i * n_features + j] - middle[j]
-                size[i] = max(size[i], step * step) if manhattan else size[i] + step * step
+        if manhattan:
+            for i in range(count):
+                size[i] = 0
+                for j in range(n_features):
+                    step = values[i * n_features + j] - middle[j]
+                    size[i] = max(size[i], step * step)
+        else:
+            row_costs(&rows, 0, count, middle, NULL, False, NULL, size)
         in_order = sizes.copy()
         in_order.sort()
         ordered = <const double*>address(in_order)

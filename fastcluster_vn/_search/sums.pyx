@@ -88,6 +88,7 @@ cdef class ClusterSums:
     cdef double* buffers
     cdef double* merged  # for each thread
     cdef double* out
+    cdef index_t out_step
     cdef bint divides
     cdef index_t last_moved
     cdef Queue* queues
@@ -248,7 +249,10 @@ cdef class ClusterSums:
         cdef double* errors = sums + n_features
         cdef const double* part
         cdef size_t n_bytes = n_features * sizeof(double)
+        cdef double* out = self.out + c * self.out_step
         if is_empty(tally):
+            if not self.divides:
+                memset(out, 0, n_bytes)
             return
         if self.n_shards > 1:
             errors = <double*>memcpy(own_buffer(&self.X, self.merged, thread), errors, n_bytes)
@@ -258,21 +262,25 @@ cdef class ClusterSums:
             for j in range(n_features):
                 add_exactly(part[j], sums + j, errors + j)
                 errors[j] += part[n_features + j]
-        divide_exactly(
-            sums, errors, tally.weight if self.divides else 1, n_features, self.out + c * n_features
-        )
+        if self.divides:
+            divide_exactly(sums, errors, tally.weight, n_features, out)
+        else:
+            for j in range(n_features):
+                out[j] = sums[j] + errors[j]
 
     cdef object merge_into(self, object out, bint divides):
         cdef index_t n_features = self.X.n_features
-        self.out, self.divides = <double*>address(out), divides
+        self.out, self.out_step, self.divides = <double*>address(out), out.shape[1], divides
         share_out(
             self.run, merge_block, <void*>self, self.n_clusters, 1 + 4096 // n_features,
             (1.0 + self.n_shards) * n_features,
         )
         return out
 
-    def sums(self):
-        return self.merge_into(np.zeros((self.n_clusters, self.X.n_features)), False)
+    def sums(self, index_t width=0):
+        """A row for each cluster. Columns that a greater `width` adds are the caller's to fill."""
+        width = max(width, self.X.n_features)
+        return self.merge_into(new_matrix(self.n_clusters, width, FLOAT64), False)
 
     def means(self, fallback):
         """A new array of each cluster's mean, or `fallback`, broadcast, where it is empty."""

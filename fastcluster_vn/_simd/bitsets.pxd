@@ -27,7 +27,7 @@ cdef void count_intersections(
     uint64_t* prefixes,
     int64_t* counts,
 ) noexcept nogil
-cdef void label_bits(uint64_t rows, int64_t label, int64_t* labels) noexcept nogil
+cdef void label_bits(uint64_t rows, int64_t label, int64_t* labels, index_t room) noexcept nogil
 cdef void plane_digits(
     const uint64_t* planes, int n_planes, index_t n_words, uint8_t last, uint8_t* out
 ) noexcept nogil

@@ -22,9 +22,13 @@ from fastcluster_vn._simd.vector cimport (
     vi_splat,
     vl,
     vl_bits,
+    vl_eq,
+    vl_iota,
     vl_lane,
     vl_load,
+    vl_select,
     vl_splat,
+    vl_store,
 )
 
 cdef double WHOLE = 6755399441055744.0  # adding and subtracting 1.5 * 2^52 rounds to an integer
@@ -46,7 +50,8 @@ cdef void interval_planes(
 
     Values off the grid, and missing ones, get -1 or `n_intervals`, whose bits spell no interval.
     """
-    cdef double values[64]
+    cdef double copied[64]
+    cdef const double* values = copied
     cdef int32_t codes[64]
     cdef double low = edges[0], scale = n_intervals / (edges[n_intervals] - edges[0])
     cdef index_t i, chunk
@@ -57,18 +62,20 @@ cdef void interval_planes(
     cdef double slack = 0.0025 + 1e-15 * max(fabs(low), fabs(edges[n_intervals])) * scale
     for i in range(4 if single else 8):
         prefetch(ahead + 64 * i)
-    if count == 64 and not single:
+    if count == 64 and not single and step == sizeof(double):
+        values = <const double*>column
+    elif count == 64 and not single:
         for i in range(64):
-            values[i] = (<const double*>(column + i * step))[0]
+            copied[i] = (<const double*>(column + i * step))[0]
     else:
         for i in range(count):
-            values[i] = (
+            copied[i] = (
                 (<const float*>(column + i * step))[0]
                 if single
                 else (<const double*>(column + i * step))[0]
             )
         for i in range(count, 64):
-            values[i] = -INFINITY
+            copied[i] = -INFINITY
     for chunk in range(64 // D_LANES):
         i = chunk * D_LANES
         place = (vd_load(values + i) - vd_splat(low)) * vd_splat(scale)
@@ -179,7 +186,17 @@ cdef void count_intersections(
         counts[group] += count_both(left, sets + own[size - 1] * n_words, n_words)
 
 
-cdef void label_bits(uint64_t rows, int64_t label, int64_t* labels) noexcept nogil:
+cdef void label_bits(uint64_t rows, int64_t label, int64_t* labels, index_t room) noexcept nogil:
+    """`labels` has `room` for so many rows."""
+    cdef vl bits = vl_splat(1) << vl_iota()
+    cdef index_t i
+    if room >= 64 and count_bits(rows) * D_LANES > 32:
+        for i from 0 <= i < 64 by D_LANES:
+            vl_store(labels + i, vl_select(
+                vl_eq(vl_splat(<int64_t>rows) & bits, bits), vl_splat(label), vl_load(labels + i)
+            ))
+            bits = bits << vl_splat(D_LANES)
+        return
     while rows:
         labels[lowest_bit(rows)] = label
         rows &= rows - 1

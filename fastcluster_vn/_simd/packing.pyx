@@ -53,12 +53,22 @@ cdef void pack_rows(
 ) noexcept nogil:
     cdef const char* rows[STRIP]
     cdef index_t top, r, i, d = X.n_features, step = X.column_step
+    cdef const double* column
     cdef double* strip
+    cdef bint by_column = (
+        X.item == FLOAT64 and X.row_step == sizeof(double) and ids == NULL and origin == NULL
+    )
     for top from 0 <= top < count by STRIP:
+        strip = strips + top * d
+        if by_column and top + STRIP <= count:
+            for i in range(d):
+                column = <const double*>(X.data + i * step) + first + top
+                for r from 0 <= r < STRIP by D_LANES:
+                    vd_store(strip + i * STRIP + r, vd_load(column + r))
+            continue
         for r in range(STRIP):
             i = first + min(top + r, count - 1)
             rows[r] = X.data + (i if ids == NULL else ids[i]) * X.row_step
-        strip = strips + top * d
         if X.item == FLOAT64 and X.packed and origin == NULL:
             interleave(<const double**>rows, d, NULL, strip)
         elif X.item == FLOAT64 and X.packed:

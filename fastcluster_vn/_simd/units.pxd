@@ -55,6 +55,10 @@ cdef void move_and_measure(
 ) noexcept nogil
 cdef void measure_onward(Units* units, const double* pulls, double sq_onward) noexcept nogil
 cdef index_t nearest_unit(const Units* units) noexcept nogil
+cdef double pull_unit(
+    double* unit, const double* row, double rate, const double* anchor, index_t n_features,
+    bint manhattan,
+) noexcept nogil
 cdef void pull_neighbours(
     const Lattice* lattice, index_t winner, double rate, double sigma, double* pulls
 ) noexcept nogil

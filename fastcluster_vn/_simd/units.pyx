@@ -1,6 +1,6 @@
 """One step of online competitive learning: who wins a row, and how far each unit moves."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint64_t
 
 from fastcluster_vn._core.types cimport ceil_div
@@ -166,6 +166,29 @@ cdef index_t nearest_unit(const Units* units) noexcept nogil:
             << v * D_LANES
         )
     return min(first + lowest_bit(found), units.n_units - 1) if found else 0
+
+
+cdef double pull_unit(
+    double* unit, const double* row, double rate, const double* anchor, index_t n_features,
+    bint manhattan,
+) noexcept nogil:
+    """Move a unit that is stored as a row; returns its distance from `anchor`."""
+    cdef vd weight, gap, totals = vd_splat(0)
+    cdef index_t j = 0
+    while j + D_LANES <= n_features:
+        weight = vd_load(unit + j)
+        weight = vd_fma(vd_splat(rate), vd_load(row + j) - weight, weight)
+        vd_store(unit + j, weight)
+        gap = weight - vd_load(anchor + j)
+        totals = totals + (vd_abs(gap) if manhattan else gap * gap)
+        j += D_LANES
+    cdef double step, total = vd_sum(totals)
+    for j in range(j, n_features):
+        weight = vd_fma(vd_splat(rate), vd_splat(row[j] - unit[j]), vd_splat(unit[j]))
+        unit[j] = vd_lane(weight, 0)
+        step = unit[j] - anchor[j]
+        total += fabs(step) if manhattan else step * step
+    return total if manhattan else sqrt(total)
 
 
 cdef inline void fill_bell(

@@ -2,7 +2,15 @@
 
 from libc.math cimport INFINITY, fabs, floor, log10, nextafter, pow, rint
 
-from fastcluster_vn._core.arrays cimport Arena, Rows, address, get_row, rows_of
+from fastcluster_vn._core.arrays cimport (
+    FLOAT64,
+    Arena,
+    Rows,
+    address,
+    get_row,
+    new_matrix,
+    rows_of,
+)
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport ceil_div, index_t
 
@@ -67,14 +75,16 @@ cdef void cut_evenly(double low, double high, index_t n_intervals, double* edges
     edges[0], edges[n_intervals] = min(edges[0], low), max(edges[n_intervals], high)
 
 
-def interval_edges(const double[:] lows, const double[:] highs, index_t n_intervals):
+def interval_edges(corners, index_t n_intervals):
     """(n_features, n_intervals + 1) even edges, rounded so that a rule is both short and exact.
 
     An edge moves by at most a thousandth of an interval.
     """
-    edges = np.empty((lows.shape[0], n_intervals + 1))
+    corners = np.ascontiguousarray(corners, np.float64)
+    cdef const double* lows = <const double*>address(corners)
+    cdef index_t j, n_features = corners.shape[1]
+    edges = new_matrix(n_features, n_intervals + 1, FLOAT64)
     cdef double* out = <double*>address(edges)
-    cdef index_t j
-    for j in range(lows.shape[0]):
-        cut_evenly(lows[j], highs[j], n_intervals, out + j * (n_intervals + 1))
+    for j in range(n_features):
+        cut_evenly(lows[j], lows[n_features + j], n_intervals, out + j * (n_intervals + 1))
     return edges

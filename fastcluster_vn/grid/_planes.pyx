@@ -12,13 +12,16 @@ from libc.string cimport memcpy, memset
 from fastcluster_vn._core.arrays cimport (
     FLOAT32,
     FLOAT64,
+    INT32,
+    INT64,
     Arena,
     Rows,
     address,
     copy_row,
+    new_vector,
     rows_of,
 )
-from fastcluster_vn._core.parallel cimport Run, parallel_for
+from fastcluster_vn._core.parallel cimport Run, share_out
 from fastcluster_vn._core.types cimport ceil_div, index_t
 from fastcluster_vn._simd.bitsets cimport (
     count_intersections,
@@ -101,8 +104,7 @@ def bit_planes(X, edges, Run run):
     planes = np.empty((n_blocks, n_features, job.n_planes, job.n_words), np.uint64)
     job.planes = <uint64_t*>address(planes)
     job.tiles = <double*>arena.empty(run.n_threads * 64 * n_features, sizeof(double))
-    with nogil:
-        parallel_for(run, bin_words, &job, n_blocks * job.n_words, 32, 100 * n_features)
+    share_out(run, bin_words, &job, n_blocks * job.n_words, 32, 100 * n_features)
     return planes
 
 
@@ -147,13 +149,21 @@ def distinct_items(units):
     """(items, members): the items that occur, and the units as positions among them."""
     members = np.array(units, np.int32, order="C")
     cdef int32_t* own = <int32_t*>address(members)
-    cdef index_t i, n_members = members.size
-    occurs = np.zeros(members.max(initial=0) + 1, np.int32)
-    cdef int32_t* places = <int32_t*>address(occurs)
+    cdef index_t i, n_members = members.size, n_items = 0, n_places = 0
     for i in range(n_members):
-        places[own[i]] = 1
-    items = np.flatnonzero(occurs).astype(np.int32)
-    occurs[items] = np.arange(len(items))
+        n_places = max(n_places, own[i] + 1)
+    cdef Arena arena = Arena()
+    cdef int32_t* places = <int32_t*>arena.zeros(n_places, sizeof(int32_t))
+    for i in range(n_members):
+        n_items += not places[own[i]]
+        places[own[i]] = True
+    items = new_vector(n_items, INT32)
+    cdef int32_t* item = <int32_t*>address(items)
+    n_items = 0
+    for i in range(n_places):
+        if places[i]:
+            item[n_items], places[i] = <int32_t>i, <int32_t>n_items
+            n_items += 1
     for i in range(n_members):
         own[i] = places[own[i]]
     return items, members
@@ -195,14 +205,19 @@ def count_sets(planes, units, Run run):
     items, members = distinct_items(units)
     job.n_units, job.size = units.shape
     prepare(&job.sets, planes, items, job.size, arena, run)
-    counts = np.zeros((run.n_threads, job.n_units), np.int64)
-    job.members, job.counts = <const int32_t*>address(members), <int64_t*>address(counts)
+    job.members = <const int32_t*>address(members)
+    job.counts = <int64_t*>arena.zeros(run.n_threads * job.n_units, sizeof(int64_t))
     job.n_parts = ceil_div(job.n_units, UNITS_PER_TASK)
     cdef index_t n_tasks = len(planes) * job.n_parts
     cdef double cost = min(job.n_units, <index_t>UNITS_PER_TASK) * (5 + 0.3 * job.sets.n_words)
-    with nogil:
-        parallel_for(run, count_task, &job, n_tasks, 1, cost)
-    return counts.sum(axis=0)
+    share_out(run, count_task, &job, n_tasks, 1, cost)
+    counts = new_vector(job.n_units, INT64)
+    cdef int64_t* total = <int64_t*>memcpy(address(counts), job.counts, 8 * job.n_units)
+    cdef index_t thread, unit
+    for thread in range(1, run.n_threads):
+        for unit in range(job.n_units):
+            total[unit] += job.counts[thread * job.n_units + unit]
+    return counts
 
 
 cdef struct Assigning:
@@ -267,7 +282,8 @@ cdef int assign_block(void* data, index_t block, index_t end, int thread) except
     cdef const int32_t* program = job.program
     cdef uint64_t fresh
     memset(taken, 0, 8 * n_words)
-    for i in range(min(64 * n_words, job.n_samples - 64 * block * n_words)):
+    cdef index_t n_rows = min(64 * n_words, job.n_samples - 64 * block * n_words)
+    for i in range(n_rows):
         labels[i] = -1
     for cluster in range(job.n_clusters):
         program = cluster_rows(program, sets, n_words, inside, inside + n_words)
@@ -277,17 +293,23 @@ cdef int assign_block(void* data, index_t block, index_t end, int thread) except
             fresh = inside[w] & ~taken[w]
             taken[w] |= fresh
             if fresh:
-                label_bits(fresh, cluster, labels + 64 * w)
+                label_bits(fresh, cluster, labels + 64 * w, n_rows - 64 * w)
     return 0
 
 
-def used_labels(const int64_t[::1] labels, index_t n_clusters):
+def used_labels(labels, index_t n_clusters):
     """Whether each cluster has a row."""
     is_used = np.zeros(n_clusters + 1, bool)
     cdef char* marks = <char*>address(is_used) + 1
-    cdef index_t i
-    for i in range(labels.shape[0]):
-        marks[labels[i]] = True
+    cdef const int64_t* label = <const int64_t*>address(labels)
+    cdef index_t i, first, n_samples = len(labels), n_used = 0  # all before it are
+    for first from 0 <= first < n_samples by 256:
+        for i in range(first, min(first + 256, n_samples)):
+            marks[label[i]] = True
+        while n_used < n_clusters and marks[n_used]:
+            n_used += 1
+        if n_used == n_clusters:
+            break
     return is_used[1:]
 
 
@@ -299,12 +321,11 @@ def assign(planes, items, program, index_t n_clusters, index_t n_samples, member
     cdef Arena arena = Arena()
     cdef Assigning job
     prepare(&job.sets, planes, items, 3, arena, run)
-    labels = np.empty(n_samples, np.int64)
+    labels = new_vector(n_samples, INT64)
     cdef index_t n_blocks = len(planes)
     job.program, job.labels = <const int32_t*>address(program), <int64_t*>address(labels)
     job.members, job.members_step = <uint64_t*>address(members), n_blocks * job.sets.n_words
     job.n_clusters, job.n_samples = n_clusters, n_samples
     cdef double cost = job.sets.n_words * (64 + 0.3 * len(program))
-    with nogil:
-        parallel_for(run, assign_block, &job, n_blocks, 1, cost)
+    share_out(run, assign_block, &job, n_blocks, 1, cost)
     return labels

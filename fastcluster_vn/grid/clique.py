@@ -141,9 +141,9 @@ class CLIQUE(ClusterMixin, BaseEstimator):
     def _cut(self, extent: Extent, search: Search) -> np.ndarray:
         """Set `edges_`, and return whether each column varies."""
         as_in_paper = self.n_intervals is not None and self.density is not None
-        lows, highs = extent.corners if as_in_paper else extent.bulk(_OUTLYING)
-        self.edges_ = interval_edges(lows, highs, search.n_intervals)
-        return highs > lows
+        corners = extent.corners if as_in_paper else extent.bulk(_OUTLYING)
+        self.edges_ = interval_edges(corners, search.n_intervals)
+        return corners[1] > corners[0]
 
     def _find_clusters(
         self,
@@ -155,7 +155,7 @@ class CLIQUE(ClusterMixin, BaseEstimator):
     ) -> list[SubspaceCluster]:
         """The clusters, from `edges_` and counts alone. A constant column is in no subspace."""
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(varies))])
-        levels = search.dense_units(count, np.flatnonzero(varies), n_samples, run)
+        levels = search.dense_units(count, varies.nonzero()[0], n_samples, run)
         if search.density is None:
             levels = with_rims(levels, count, search.n_intervals, n_samples, search.max_candidates)
         return connected_clusters(levels, self.edges_, names, self.keep_projections)
@@ -172,12 +172,12 @@ class CLIQUE(ClusterMixin, BaseEstimator):
         labels = Labeller(clusters).labels(planes, n_samples, run, members)
         for cluster, rows in zip(clusters, members.view(np.uint8), strict=True):
             cluster.packed_rows = rows
-        is_used = used_labels(labels, len(clusters))
-        order = self._store(clusters, is_used)
-        self.labels_ = labels if is_used.all() else np.append(order.argsort(), -1)[labels]
+        order = self._store(clusters, used_labels(labels, len(clusters)))
+        is_kept = order == sorted(order)
+        self.labels_ = labels if is_kept else np.append(np.argsort(order), -1)[labels]
 
-    def _store(self, clusters: list[SubspaceCluster], is_used: np.ndarray) -> np.ndarray:
+    def _store(self, clusters: list[SubspaceCluster], is_used: np.ndarray) -> list[int]:
         """Those that label no row go to the end. Returns where each of `clusters_` came from."""
-        order = np.argsort(~is_used, kind="stable")
+        order = sorted(range(len(clusters)), key=np.logical_not(is_used).tolist().__getitem__)
         self.clusters_ = [clusters[i] for i in order]
         return order

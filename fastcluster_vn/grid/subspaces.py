@@ -63,19 +63,21 @@ def connected_clusters(
     clusters = []
     for level in levels:
         groups, n_rows, listed = level.clusters()
-        if not (chosen := np.flatnonzero(listed | projections).tolist()):
+        chosen = range(len(listed)) if projections else listed.nonzero()[0].tolist()
+        if not chosen:
             continue
         units = level.units.take(groups.argsort(kind="stable"), axis=0)
-        starts, intervals = [0, *np.bincount(groups).cumsum().tolist()], units % (1 << ITEM_BITS)
-        features = units.take([starts[group] for group in chosen], axis=0) >> ITEM_BITS
-        for group, own, own_edges in zip(chosen, features.tolist(), edges[features], strict=True):
+        starts = [0, *itertools.accumulate(np.bincount(groups).tolist())]
+        features, intervals = np.divmod(units, 1 << ITEM_BITS)
+        for group in chosen:
+            own = features[starts[group]]
             clusters.append(
                 SubspaceCluster(
-                    tuple(own),
-                    tuple([names[j] for j in own]),
+                    places := tuple(own.tolist()),
+                    tuple([names[j] for j in places]),
                     int(n_rows[group]),
                     intervals[starts[group] : starts[group + 1]],
-                    own_edges,
+                    edges.take(own, axis=0),
                 )
             )
     return sorted(clusters, key=lambda c: (-len(c.features), -c.n_rows, c.features))

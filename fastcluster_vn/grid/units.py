@@ -56,10 +56,10 @@ class Search:
         run.begin("Counting intervals")
         counts = count(items.reshape(-1, 1)).reshape(items.shape)
         if self.density is not None:
-            dense, faint = counts / n > self.density, np.zeros(items.shape, bool)
-        else:
-            dense = dense_intervals(counts, n)
-            faint = ~dense & (counts >= _FEWEST) & dense.any(axis=1, keepdims=True)
+            dense = counts / n > self.density
+            return list(self._climb(count, items[dense], counts[dense], n, None, run))
+        dense = dense_intervals(counts, n)
+        faint = ~dense & (counts >= _FEWEST) & dense.any(axis=1, keepdims=True)
         n_items = items[-1, -1] + 1
         intervals = Intervals(np.zeros(n_items), np.zeros(n_items, bool), self.n_intervals, n)
         intervals.counts[items], intervals.is_faint[items] = counts, faint
@@ -67,15 +67,23 @@ class Search:
             # Small clusters are worth a wider search, but not one that explodes.
             wide = replace(self, max_candidates=min(self.max_candidates, _MOST_WITH_FAINT))
             with suppress(_ExplosionError):
-                first, *rest = wide._climb(count, items[dense | faint], intervals, run)
-                own = dense[dense | faint]
+                tried = dense | faint
+                first, *rest = wide._climb(count, items[tried], counts[tried], n, intervals, run)
+                own = dense[tried]
                 return [DenseUnits(first.units[own], first.counts[own], first.extended[own]), *rest]
-        return list(self._climb(count, items[dense], intervals, run))
+        return list(self._climb(count, items[dense], counts[dense], n, intervals, run))
 
     def _climb(
-        self, count: Count, items: np.ndarray, intervals: Intervals, run: Run
+        self,
+        count: Count,
+        items: np.ndarray,
+        counts: np.ndarray,
+        n: int,
+        intervals: Intervals | None,
+        run: Run,
     ) -> Iterator[DenseUnits]:
-        units, counts = items[:, None], intervals.counts[items].astype(np.int64)
+        """Units are tested against `intervals`, or without those, against the density."""
+        units = items[:, None]
         while len(units):
             extended = np.zeros(len(units), bool)
             parents = self._candidates(units, run)
@@ -86,10 +94,10 @@ class Search:
                     [units.take(parents[:, -1], axis=0), units[:, -1].take(parents[:, -2])]
                 )
                 wider_counts = count(wider)
-                if self.density is None:
+                if intervals is not None:
                     dense = intervals.dense_among(wider, wider_counts, parents, counts)
                 else:
-                    dense = np.flatnonzero(wider_counts / intervals.n_samples > self.density)
+                    dense = np.flatnonzero(wider_counts / n > self.density)
                 if self.mdl_pruning and len(dense):
                     dense = dense[_kept_by_mdl(wider[dense], wider_counts[dense], run)]
                 extended[parents[dense]] = True

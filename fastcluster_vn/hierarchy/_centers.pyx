@@ -3,10 +3,19 @@
 cimport cython
 from libc.math cimport INFINITY
 
-from fastcluster_vn._core.arrays cimport address
+from fastcluster_vn._core.arrays cimport (
+    FLOAT64,
+    Rows,
+    address,
+    copy_row,
+    new_matrix,
+    new_vector,
+    rows_of,
+)
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport round_up
-from fastcluster_vn._search.points cimport Packed, Panel, Points, put_point, reduced_tile
+from fastcluster_vn._search.points cimport Packed, Panel, Points, put_point
+from fastcluster_vn._simd.distances cimport reduced_rows
 from fastcluster_vn._simd.linkage_rows cimport least_in_row
 from fastcluster_vn._simd.moving cimport Moving
 
@@ -22,13 +31,16 @@ def near_origin(X):
     Means of the copy keep the digits that an offset would take. A difference is exact if its
     terms are within a factor of two (Sterbenz), and no other column has an offset to speak of.
     """
-    points = np.array(X, np.float64, order="C")
-    origin = points[0].copy()
+    cdef Rows given = rows_of(X)
+    cdef index_t i, j, n = given.n_samples, d = given.n_features
+    points, origin = new_matrix(n, d, FLOAT64), new_vector(d, FLOAT64)
     cdef double* rows = <double*>address(points)
     cdef double* first = <double*>address(origin)
-    cdef index_t i, j, n = len(points), d = len(origin)
     cdef bint moves = True
     with nogil:
+        for i in range(n):
+            copy_row(&given, i, rows + i * d)
+        copy_row(&given, 0, first)
         for i in range(n):
             moves = False
             for j in range(d):
@@ -123,6 +135,7 @@ cdef class FewCenters(Clusters):
     """`Centers` without a tree: a search measures all. Takes over `points`, of float64 rows."""
 
     cdef Blend blend
+    cdef bint seeks_closest
     cdef Panel panel
     cdef Packed* live_ones  # the last takes the slot of one that is absorbed
     cdef index_t* slot_of
@@ -136,7 +149,7 @@ cdef class FewCenters(Clusters):
         cdef index_t i, n = len(points)
         Clusters.__init__(self, n, run)
         self.blend, self.panel, self.step = blend_of(method), Panel(points), round_up(n + 8, 8)
-        self.live_ones = &self.panel.view
+        self.live_ones, self.seeks_closest = &self.panel.view, method in ("centroid", "median")
         self.slot_of = <index_t*>self.arena.empty(n, sizeof(index_t))
         self.tiles = <double*>self.arena.empty(run.n_threads * GROUP * self.step, sizeof(double))
         for i in range(n):
@@ -173,7 +186,16 @@ cdef class FewCenters(Clusters):
         cdef index_t i, j, own, n = self.n_live, whole = round_up(n, 8)
         cdef double spread
         cdef const Packed* panel = self.live_ones
-        reduced_tile(panel.points, clusters, 0, count, panel, 0, whole, row, self.step)
+        cdef const Rows* centers = &panel.points.rows
+        cdef const double* group[GROUP]
+        for i in range(count):
+            group[i] = <const double*>(centers.data + clusters[i] * centers.row_step)
+        cdef index_t first = 0
+        if self.seeks_closest and self.n_merges == 0:  # then one of each pair is enough to see it
+            first = max(clusters[0] - 1, 0) & -8
+        reduced_rows(
+            &panel.points.formula, group, count, panel.strips, first, whole, row + first, self.step
+        )
         for i in range(count):
             own = self.slot_of[clusters[i]]
             if self.spreads != NULL:
@@ -184,13 +206,15 @@ cdef class FewCenters(Clusters):
                 row[n + j] = INFINITY
             row[own] = INFINITY
             self.nearest[clusters[i]] = least_in_row(
-                row, self.shares, 0 if self.shares == NULL else self.shares[own], panel.ids, whole,
-                self.distances + clusters[i],
+                row + first, self.shares, 0 if self.shares == NULL else self.shares[own],
+                panel.ids + first, whole - first, self.distances + clusters[i],
             )
             row += self.step
         return 0
 
     cdef int find_nearest(self, const index_t* clusters, index_t count) except -1 nogil:
+        if count == 1:
+            return self.scan(clusters, 1, 0)
         self.asked = clusters
         return parallel_for(
             self.run, scan_centers, <void*>self, count, GROUP,

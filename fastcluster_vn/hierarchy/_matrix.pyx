@@ -120,7 +120,7 @@ cdef class Matrix(Clusters):
                 self.reserve(i)
                 self.lines[i].n_replayed = 0
             if self.shares != NULL:
-                self.shares[i] = 0.5
+                self.shares[i] = 0.5 / self.sizes[i]
 
     cdef object starting_order(self):
         return np.arange(self.batch if self.in_chains else self.n_samples, dtype=np.intp)

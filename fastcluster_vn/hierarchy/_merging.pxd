@@ -38,4 +38,4 @@ cdef class Clusters:
     cdef index_t merge(self, index_t a, index_t b, double distance) noexcept nogil
     cdef void retire(self, index_t cluster) noexcept nogil
     cdef int refresh(self, const index_t* clusters, index_t count) except -1 nogil
-    cdef int merge_twins(self, object points) except -1
+    cpdef int merge_twins(self, object points) except -1

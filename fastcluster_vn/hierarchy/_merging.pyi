@@ -1,8 +1,18 @@
 import numpy as np
 
+from .._core.parallel import Run
+
 class Clusters:
     n_samples: int
     n_live: int
+    def __init__(
+        self,
+        n_samples: int,
+        run: Run,
+        sizes: np.ndarray | None = None,
+        ranks: np.ndarray | None = None,
+    ) -> None: ...
+    def merge_twins(self, points: np.ndarray) -> int: ...
     def live(self) -> np.ndarray: ...
     def live_sizes(self) -> np.ndarray: ...
     def edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...

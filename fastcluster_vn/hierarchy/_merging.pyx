@@ -7,7 +7,7 @@ while neither of the two has changed.
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastcluster_vn._core.arrays cimport address
+from fastcluster_vn._core.arrays cimport FLOAT64, INT64, Item, address, new_vector
 from fastcluster_vn._core.heap cimport Heap, heap_pop, heap_remove, heap_set, new_heap
 from fastcluster_vn._core.random cimport random_bits
 from fastcluster_vn._core.sorting cimport key_of_double
@@ -81,20 +81,20 @@ cdef class Clusters:
             self.stamps[clusters[i]].asked = self.clock
         return 0
 
-    cdef int merge_twins(self, object points) except -1:
+    cpdef int merge_twins(self, object points) except -1:
         """Merge equal rows by hashing; in a search, each would tie with all the others."""
         cdef Arena arena = Arena()
         cdef const double* X = <const double*>address(points)
         cdef index_t i, j, twin, n = len(points), d = points.shape[1]
-        cdef uint64_t code, mask = (<uint64_t>1 << (2 * <object>n).bit_length()) - 1
+        cdef uint64_t term, code, mask = (<uint64_t>1 << (2 * <object>n).bit_length()) - 1
         cdef int32_t* table = <int32_t*>arena.empty(mask + 1, sizeof(int32_t))
         with nogil:
             memset(table, -1, (mask + 1) * sizeof(int32_t))
             for i in range(n):
                 code = 0
-                for j in range(d):
-                    code ^= key_of_double(X[i * d + j])
-                    code = random_bits(&code)
+                for j in range(d):  # the terms do not wait for each other
+                    term = key_of_double(X[i * d + j]) + j * 0x9E3779B97F4A7C15ULL
+                    code += random_bits(&term)
                 twin = table[code & mask]
                 while twin >= 0 and not same_values(X + i * d, X + twin * d, d):
                     code += 1
@@ -108,7 +108,7 @@ cdef class Clusters:
 
     def live(self):
         """The names of the clusters that are left, in rising order."""
-        names = np.empty(self.n_live, np.intp)
+        names = new_vector(self.n_live, INT64)
         cdef index_t* out = <index_t*>address(names)
         cdef index_t i
         for i in range(self.n_samples):
@@ -118,20 +118,20 @@ cdef class Clusters:
         return names
 
     def live_sizes(self):
-        return copied(self.sizes, self.n_samples, np.float64)[self.live()]
+        return copied(self.sizes, self.n_samples, FLOAT64)[self.live()]
 
     def edges(self):
         """(kept, absorbed, distance) of each merge so far, in the order in which they were made."""
         return (
-            copied(self.kept, self.n_merges, np.intp),
-            copied(self.absorbed, self.n_merges, np.intp),
-            copied(self.heights, self.n_merges, np.float64),
+            copied(self.kept, self.n_merges, INT64),
+            copied(self.absorbed, self.n_merges, INT64),
+            copied(self.heights, self.n_merges, FLOAT64),
         )
 
 
-cdef object copied(const void* items, index_t count, dtype):
-    array = np.empty(count, dtype)
-    memcpy(address(array), items, array.nbytes)
+cdef object copied(const void* items, index_t count, Item item):
+    array = new_vector(count, item)
+    memcpy(address(array), items, 8 * count)
     return array
 
 

@@ -40,6 +40,8 @@ _MAX_FEATURES = 32  # up to here, merging from the rows first is faster than the
 _FEW_ROWS, _FEW_FEATURES = 600, 12
 _WHOLE_BYTES = 1 << 31  # a larger square matrix is not made only to speed up chains
 _BEYOND_CACHE = 20_000  # from so many rows on, it pays to store near ones together
+_WORTH_HASHING = 128  # rows, to merge the equal ones before making a matrix
+_EUCLIDEAN = Metric()
 
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -174,6 +176,12 @@ def _from_rows(points: Points, method: str, run: Run) -> Edges:
             embedded = Metric().points(points.data, run)
             kept, absorbed, heights = _from_members(embedded, method, run)
             return kept, absorbed, points.to_distances(heights**2)
+    if points.metric.order is not None and n_samples >= _WORTH_HASHING:
+        _require_matrix(matrix_bytes(n_samples), n_samples)
+        twins = Clusters(n_samples, run)
+        twins.merge_twins(np.asarray(points.data, np.float64))
+        if twins.n_live < n_samples:
+            return _finished(twins, twins.edges(), points.take(twins.live()), method, run)
     return _from_matrix(points, n_samples, method, run)
 
 
@@ -181,7 +189,7 @@ def _from_centers(X: np.ndarray, method: str, run: Run) -> Edges:
     """The heights are squared."""
     run.begin("Merging", len(X))
     if len(X) <= _FEW_ROWS and X.shape[1] <= _FEW_FEATURES:
-        return _merged(FewCenters(Points(Metric(), near_origin(X)[0]), method, run), method)
+        return _merged(FewCenters(Points(_EUCLIDEAN, near_origin(X)[0]), method, run), method)
     if len(X) < _BEYOND_CACHE or X.shape[1] > _MAX_FEATURES:
         return _merged(Centers(near_origin(X)[0], method, run), method)
     order = KDTree(X, run, leaf_size=64).order
@@ -201,12 +209,21 @@ def _from_members(points: Points, method: str, run: Run) -> Edges:
     kept, absorbed, sq_heights = _merged(clusters, method)
     run.begin("Distances")
     condensed = clusters.matrix(points)[:, None]
-    later = _from_matrix(condensed, clusters.n_live, method, run, clusters.live_sizes())
+    return _finished(clusters, (kept, absorbed, np.sqrt(sq_heights)), condensed, method, run)
+
+
+def _finished(
+    clusters: Clusters, edges: Edges, live: Points | np.ndarray, method: str, run: Run
+) -> Edges:
+    """The merges so far, and those of the `live` clusters' points or condensed matrix."""
+    if clusters.n_live == 1:
+        return edges
+    later = _from_matrix(live, clusters.n_live, method, run, clusters.live_sizes())
     names = clusters.live()
     return (
-        np.concatenate([kept, names[later[0]]]),
-        np.concatenate([absorbed, names[later[1]]]),
-        np.concatenate([np.sqrt(sq_heights), later[2]]),
+        np.concatenate([edges[0], names[later[0]]]),
+        np.concatenate([edges[1], names[later[1]]]),
+        np.concatenate([edges[2], later[2]]),
     )
 
 

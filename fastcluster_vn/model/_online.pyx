@@ -7,7 +7,7 @@ map moves all its nodes for every row anyway, and saves a third more by holding 
 from the latest row, for as long as the rounding of those is far below what tells winners apart.
 """
 
-from libc.math cimport INFINITY, exp, log, sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
 from fastcluster_vn._core.arrays cimport Arena, Rows, address, copy_row, rows_of
@@ -31,6 +31,7 @@ from fastcluster_vn._simd.units cimport (
     unit_lanes,
 )
 from fastcluster_vn._simd.vector cimport prefetch
+from fastcluster_vn.model.decay cimport Decay, decay_of, decayed
 
 import numpy as np
 
@@ -46,20 +47,6 @@ cdef enum:
 cdef double LEAST_SQ_SHARE = 1e-5
 # Units are carried while no squared distance is this many times that of a recent winner.
 cdef double WIDEST_CARRIED = 1e8
-
-
-cdef struct Decay:
-    double first
-    double last
-    double log_ratio
-
-
-cdef Decay decay_of(ends) except *:
-    return Decay(ends[0], ends[1], log(ends[1] / ends[0]))
-
-
-cdef inline double decayed(const Decay* decay, double progress) noexcept nogil:
-    return decay.first * exp(decay.log_ratio * progress) if progress < 1 else decay.last
 
 
 cdef struct Network:

@@ -1,5 +1,7 @@
 """Rows against a network's units, through k-means' nearest-centre search."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._search.nearest import center_search
@@ -28,7 +30,7 @@ class Matcher:
         space: Space,
         n_units: int,
         passes: int = 1,
-        patches: np.ndarray | None = None,
+        patches: Callable[[], np.ndarray] | None = None,
     ) -> None:
         self.weights, self.space = weights, space
         self.n_features = X.shape[1]
@@ -56,7 +58,9 @@ class Matcher:
         if self._sums is None:
             self._sums = ClusterSums(self.rows, self.weights, len(units), self.space.run)
         self._sums.update(self.winners(units))
-        return np.column_stack([self._sums.sums()[:, : self.n_features], self._sums.weights])
+        sums = self._sums.sums(self.n_features + 1)
+        sums[:, -1] = self._sums.weights  # in place of the cosine's count of zero rows, if any
+        return sums
 
 
 def means_of(sums: np.ndarray, units: np.ndarray) -> np.ndarray:

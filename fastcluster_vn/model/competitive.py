@@ -12,10 +12,9 @@ from .._core.state import keeping_state
 from ..partition.kmeans import KMeans
 from ..partition.seeding import INITS, Seeder
 from ..partition.space import Space
-from . import _online
 from .codebook import Matcher, as_shown, distinct_rows, means_of
 from .network import STEPS_PER_UNIT, Network, checked_reaches
-from .online import Schedule, count_rows, rounds
+from .online import Schedule, count_rows, rounds, train
 from .replay import shared_out
 from .starts import checked_start
 
@@ -138,11 +137,11 @@ class CompetitiveLearning(Network):
             n_epochs = self._checked_epochs(max(2, math.ceil(5 * STEPS_PER_UNIT * k / n_rows)))
             schedule = Schedule(self._checked_rates(), self._reaches(), n_epochs * n_rows)
             units = self._start(X, weights, space, rng)
-            matcher = Matcher(X, weights, space, k, passes=1 + settle)
+            matcher = Matcher(X, weights, space, k, passes=1 + settle + min(n_epochs, 8))
             self.wins_ = np.zeros(k, np.intp)
             run.begin("Competitive learning", max(schedule.n_steps, 1))
             for order in rounds(X, weights, n_epochs, shuffle, rng):
-                units, wins = _online.train(X, order, units, space.metric.name, None, schedule, run)
+                units, wins = train(X, order, units, None, schedule, matcher)
                 schedule.n_done += len(order)
                 self.wins_ += wins
                 if revive and not wins.all() and not schedule.pulls_losers():
@@ -171,12 +170,13 @@ class CompetitiveLearning(Network):
                 units = self._start(X, weights, space, rng)
                 self.wins_ = np.zeros(len(units), np.intp)
             k, reaches = len(units), self._reaches()
-            units, wins, replayed = self._learn_chunk(X, weights, units, None, reaches, space)
+            matcher = Matcher(X, weights, space, k, passes=1 + (reaches is None))
+            units, wins, replayed = self._learn_chunk(X, matcher, units, None, reaches)
             self.wins_ = self.wins_ + wins
             if replayed is not None:
                 self.wins_ = shared_out(self.n_steps_, replayed, wins)
             revive = check_bool("revive", self.revive) and self.n_steps_ >= _STREAM_PATIENCE * k
-            self._store(units, (self.wins_ == 0) & revive, Matcher(X, weights, space, k))
+            self._store(units, (self.wins_ == 0) & revive, matcher)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -214,7 +214,7 @@ class CompetitiveLearning(Network):
     def _store(self, units: np.ndarray, may_move: np.ndarray, matcher: Matcher) -> None:
         """Label the rows, after reviving the units that get none and `may_move`."""
         labels = matcher.winners(units)
-        for _ in range(len(units)):
+        for _ in range(len(units) if may_move.any() else 0):
             dead = may_move & (np.bincount(labels, matcher.weights, len(units)) == 0)
             if not dead.any() or not _revive(units, dead, matcher):
                 break

@@ -11,6 +11,7 @@ from ._product import product
 TOPOLOGIES = ("rectangular", "hexagonal")
 NEIGHBORHOODS = ("gaussian", "bubble")
 MAX_NODES = 2**24
+_LONG_ROW = 8  # shorter ones are joined, to fill the vectors of a product
 _LOG_NO_PULL = -150.0  # two such factors and a sum of the smallest scale do not underflow
 
 
@@ -118,4 +119,6 @@ def _mix_rows(shares: np.ndarray, grid: np.ndarray, run: Run) -> np.ndarray:
 
 
 def _mix_columns(shares: np.ndarray, grid: np.ndarray, run: Run) -> np.ndarray:
+    if grid.shape[2] >= _LONG_ROW:
+        return product(shares, grid, run)
     return _mix_rows(shares, grid.swapaxes(0, 1), run).swapaxes(0, 1)

@@ -15,7 +15,7 @@ from . import _online
 from .codebook import Matcher
 from .fitted import as_fitted, note_parameters, require_unchanged
 from .lattice import Lattice
-from .online import Schedule, rounds
+from .online import Schedule, rounds, train
 from .replay import Memory
 
 # Rows that a stream's schedule spans for each unit, unless `decay_rows` says otherwise.
@@ -104,17 +104,16 @@ class Network(ClusterMixin, BaseEstimator):
     def _learn_chunk(
         self,
         X: np.ndarray,
-        weights: np.ndarray | None,
+        matcher: Matcher,
         units: np.ndarray,
         lattice: Lattice | None,
         reach: tuple[float, float] | None,
-        space: Space,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """Go on with the stream's schedule.
 
         Returns (new units, their wins, the winners of the sample if they were made from that).
         """
-        n_before, run = self.n_steps_, space.run
+        n_before, weights, space = self.n_steps_, matcher.weights, matcher.space
         n_steps = STEPS_PER_UNIT * len(units) if self._n_decay_rows is None else self._n_decay_rows
         schedule = Schedule(self._checked_rates(), reach, n_steps, n_before)
         if weights is None:
@@ -125,11 +124,11 @@ class Network(ClusterMixin, BaseEstimator):
         self.n_steps_ += len(order)
         memory = self._remembering(n_before, len(units))
         if memory and memory.drifting:
-            won = space.nearest(X, units)[order]
+            won = matcher.winners(units)[order]
             units, wins = units.copy(), np.bincount(won, minlength=len(units))
         else:
-            run.begin("Online training", len(order))
-            units, wins = _online.train(X, order, units, space.metric.name, lattice, schedule, run)
+            space.run.begin("Online training", len(order))
+            units, wins = train(X, order, units, lattice, schedule, matcher)
         winners = None
         if memory:
             memory.add(X, order, n_before)

@@ -1,9 +1,16 @@
-"""What the online loop is told: how its rate and reach fall, and in which order rows come."""
+"""Online training: how its rate and reach fall, in which order rows come, and which loop runs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+from .._core.checks import seed_from
+from . import _online
+from ._order import shuffle_epochs
+from ._winners import follow_leads
+from .codebook import Matcher
+from .lattice import Lattice
 
 _MIN_ROUNDS = 8
 _ROUND_ROWS = 1 << 16
@@ -52,4 +59,28 @@ def rounds(
         order = np.tile(np.arange(n_rows), (min(most, n_epochs - done), 1))
         if weights is not None:
             order = rows[np.searchsorted(ends, order + rng.random((len(order), 1)), "right")]
-        yield (rng.permuted(order, axis=1, out=order) if shuffle else order).ravel()
+        if shuffle:
+            shuffle_epochs(order, seed_from(rng))
+        yield order.ravel()
+
+
+def train(
+    X: np.ndarray,
+    order: np.ndarray,
+    units: np.ndarray,
+    lattice: Lattice | None,
+    schedule: Schedule,
+    matcher: Matcher,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Show the rows `order` of X, which are the matcher's; returns (new units, their wins)."""
+    space, wins, done = matcher.space, np.zeros(len(units), np.intp), 0
+    if lattice is None and schedule.reach is None and not space.on_sphere:
+        matcher.winners(units)
+        units = np.array(units, np.float64, order="C")
+        done = follow_leads(matcher.search, order, units, wins, schedule)
+        schedule = replace(schedule, n_done=schedule.n_done + done)
+    if done < len(order):
+        name = space.metric.name
+        units, more = _online.train(X, order[done:], units, name, lattice, schedule, space.run)
+        wins += more
+    return units, wins

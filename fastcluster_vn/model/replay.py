@@ -45,7 +45,8 @@ class Memory:
 
     def _drawn(self, steps: np.ndarray, n_steps: int) -> np.ndarray:
         share = max(_LEAST_ROWS, _ROWS_PER_UNIT * self.n_units) / n_steps
-        return np.flatnonzero(steps.astype(np.uint64) * _GOLDEN <= share * 2.0**64)
+        limit = np.uint64(min(int(share * 2.0**64), 2**64 - 1))
+        return (steps.astype(np.int64, copy=False).view(np.uint64) * _GOLDEN <= limit).nonzero()[0]
 
     def is_due(self, n_steps: int) -> bool:
         growth = _DRIFTING_GROWTH if self.drifting else _CALM_GROWTH
@@ -73,8 +74,12 @@ def shared_out(total: float, winners: np.ndarray, like: np.ndarray) -> np.ndarra
 
 
 def _joined(pieces: list[np.ndarray], kept: list[np.ndarray]) -> list[np.ndarray]:
-    pairs = zip(pieces, kept, strict=True)
-    return [np.concatenate([piece if len(at) == len(piece) else piece[at] for piece, at in pairs])]
+    ends = np.cumsum([len(at) for at in kept])
+    joined = np.empty((ends[-1], *pieces[0].shape[1:]), np.result_type(*{p.dtype for p in pieces}))
+    for piece, at, end in zip(pieces, kept, ends, strict=True):
+        # "clip" spares a buffer that would guard against bad indices.
+        piece.astype(joined.dtype, copy=False).take(at, 0, joined[end - len(at) : end], "clip")
+    return [joined]
 
 
 def _cost(distances: np.ndarray) -> float:

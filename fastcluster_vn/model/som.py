@@ -14,12 +14,11 @@ from .._search.neighbors import NeighborSearch
 from ..partition.kmeans import KMeans
 from ..partition.seeding import Seeder
 from ..partition.space import Space
-from . import _online
 from .codebook import Matcher, as_shown
 from .fitted import as_fitted
 from .lattice import MAX_NODES, Lattice
 from .network import STEPS_PER_UNIT, Network, checked_reaches
-from .online import Schedule, count_rows, rounds
+from .online import Schedule, count_rows, rounds, train
 from .replay import shared_out
 from .som_batch import train_batch
 from .som_start import Plane
@@ -177,13 +176,11 @@ class SOM(Network):
             n_epochs = self._checked_epochs(n_epochs if online else _BATCH_EPOCHS)
             schedule = Schedule(self._checked_rates(), self._sigmas(lattice), n_epochs * n_rows)
             passes = 1 if online else n_epochs + 1
-            matcher = Matcher(X, weights, space, len(nodes), passes, lattice.patches())
+            matcher = Matcher(X, weights, space, len(nodes), passes, lattice.patches)
             if online:
                 run.begin("Online map", max(schedule.n_steps, 1))
                 for order in rounds(X, weights, n_epochs, shuffle, rng):
-                    nodes, _ = _online.train(
-                        X, order, nodes, space.metric.name, lattice, schedule, run
-                    )
+                    nodes, _ = train(X, order, nodes, lattice, schedule, matcher)
                     schedule.n_done += len(order)
             else:
                 nodes = train_batch(
@@ -213,8 +210,9 @@ class SOM(Network):
                 hits = np.zeros(len(nodes), np.intp)
                 self.weights_ = nodes.reshape(lattice.n_rows, lattice.n_cols, -1)
             sigmas = self._sigmas(lattice)
-            nodes, _, replayed = self._learn_chunk(X, weights, nodes, lattice, sigmas, space)
-            winners = space.nearest(X, nodes)
+            matcher = Matcher(X, weights, space, len(nodes))
+            nodes, _, replayed = self._learn_chunk(X, matcher, nodes, lattice, sigmas)
+            winners = matcher.winners(nodes)
             hits = hits + np.bincount(winners, weights, len(nodes))
             if replayed is not None:
                 hits = shared_out(hits.sum(), replayed, hits)
@@ -280,7 +278,7 @@ class SOM(Network):
 
     def _replayed(self, sample: np.ndarray, units: np.ndarray, space: Space) -> np.ndarray:
         lattice = self._lattice(self.weights_.shape)
-        matcher = Matcher(sample, None, space, len(units), _REPLAY_EPOCHS)
+        matcher = Matcher(sample, None, space, len(units), _REPLAY_EPOCHS, lattice.patches)
         nodes, sigmas = Plane(sample, None, space).nodes(lattice), self._sigmas(lattice)
         return train_batch(matcher.sums, nodes, lattice, sigmas, _REPLAY_EPOCHS, space.run)
 

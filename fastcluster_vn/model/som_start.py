@@ -95,7 +95,8 @@ class Plane:
         self, starts: Iterable[np.ndarray], lattice: Lattice, sigmas: tuple[float, float]
     ) -> np.ndarray:
         """Train each start on the sample, and return the map of least distortion."""
-        matcher = Matcher(self.sample, self.shares, self.space, lattice.n_rows * lattice.n_cols, 20)
+        n_nodes = lattice.n_rows * lattice.n_cols
+        matcher = Matcher(self.sample, self.shares, self.space, n_nodes, 20, lattice.patches)
         run, basis = self.space.run, self.basis
         if basis is not None:
             starts = (product(start - self.mean, basis.T, run) for start in starts)

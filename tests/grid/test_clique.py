@@ -115,7 +115,7 @@ def test_pairs_are_counted_by_sets_and_by_histograms(count, n_intervals):
 @given(st.floats(-1e100, 1e100), st.floats(0, 1e100), st.integers(2, 255))
 def test_edges_are_even_and_cover_the_column(low, span, n_intervals):
     high = low + span
-    (edges,) = interval_edges(np.array([low]), np.array([high]), n_intervals)
+    (edges,) = interval_edges(np.array([[low], [high]]), n_intervals)
     assert edges[0] <= low and edges[-1] >= high and (np.diff(edges) > 0).all()
     if span > max(1e-9 * abs(low), 1e-200):
         even = np.linspace(low, high, n_intervals + 1)

@@ -334,5 +334,5 @@ def test_bad_maps_are_named(settings, cause):
 def test_a_large_map_is_the_same_without_its_patches(shape, monkeypatch):
     X = blobs(3000, 3, 5)[0]
     patched = SOM(*shape, random_state=0).fit(X)
-    monkeypatch.setattr(Lattice, "patches", lambda self: None)
+    monkeypatch.setattr(Lattice, "patches", None)
     assert_array_equal(SOM(*shape, random_state=0).fit(X).weights_, patched.weights_)

@@ -1,0 +1,3 @@
+import numpy as np
+
+def shuffle_epochs(epochs: np.ndarray, seed: int) -> None: ...
