@@ -57,6 +57,10 @@ def is_frame(X: Any) -> bool:
     return hasattr(type(X), "columns") and hasattr(type(X), "dtypes")
 
 
+def is_number_array(X: Any) -> bool:
+    return type(X) is np.ndarray and X.dtype.kind in "iuf"
+
+
 def as_table(X: Any, name: str = "X") -> Any:
     """A frame as it is, and anything else as a 2-D array."""
     if is_frame(X):

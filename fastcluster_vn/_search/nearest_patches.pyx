@@ -5,7 +5,7 @@ through the tiles together.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
 from fastcluster_vn._core.arrays cimport Rows, rows_of
@@ -21,7 +21,6 @@ from fastcluster_vn._simd.code_tiles cimport (
     pair_score,
     panel_nearest,
     panel_within,
-    score_limit,
 )
 from fastcluster_vn._simd.codes cimport PANEL, Codes, Hit, Panel
 
@@ -46,9 +45,8 @@ cdef class PatchSearch(SketchSearch):
     cdef uint64_t* entered  # for each thread, the patches of each doubtful row
 
     def __init__(self, X, double order, patch_of, Run run, Sketch sketch not None):
-        super().__init__(X, order, len(patch_of), run, sketch)
+        super().__init__(X, order, len(patch_of), run, sketch, rings=False)  # nodes all move alike
         cdef Codes no_heads
-        self.has_rings, self.slot = False, self.label  # a map's nodes all move alike
         self.by_patch, self.sizes = np.argsort(patch_of, kind="stable"), np.bincount(patch_of)
         self.center_at = <const index_t*>self.arena.keep(self.by_patch)
         self.position_of = <const index_t*>self.arena.keep(np.argsort(self.by_patch))
@@ -134,28 +132,23 @@ cdef class PatchSearch(SketchSearch):
                 labels[r], entered[n_doubts] = <int32_t>self.center_at[labels[r]], tour.entered[r]
                 n_doubts += not lower[r] - upper[r] > 0
             self.record(rows + first, size, labels, upper, lower, doubts)
-        for first from 0 <= first < n_doubts by PANEL:
-            size = <int>min(<index_t>PANEL, n_doubts - first)
-            self.decide_in(entered + first, doubts.rows + first, doubts.reach + first, size, thread)
+        self.decide(thread)
         return 0
 
-    cdef void decide_in(
-        self, const uint64_t* entered, const index_t* rows, const float* reach, int count,
-        int thread,
+    cdef index_t rivals(
+        self, index_t first, int count, const int32_t* limits, Hit* hits, double* others, int thread
     ) noexcept nogil:
-        """`decide`, within the patches that these rows have entered."""
-        cdef int32_t limits[PANEL]
+        """Only within the patches that these rows have entered."""
+        if not self.has_labels:
+            return SketchSearch.rivals(self, first, count, limits, hits, others, thread)
         cdef int32_t beyond[PANEL]
-        cdef double others[PANEL]
         cdef Panel* panel = &self.sketch.benches[thread].panel
-        cdef Hit* hits = self.hits + thread * (self.n_centers + 8)
         cdef index_t patch, h, run = 0, n_hits = 0
         cdef uint64_t wanted = 0
         cdef int r
-        self.sketch.load(rows, count, thread)
         for r in range(count):
-            others[r], limits[r] = reach[r], score_limit(&self.patched, reach[r])
-            wanted |= entered[r]
+            others[r] = self.doubts[thread].reach[first + r]
+            wanted |= self.entered[thread * (MAX_BLOCK + 16) + first + r]
         for patch in range(self.balls.count + 1):
             if patch == self.balls.count or not wanted >> (patch & 63) & 1:
                 if run < patch:
@@ -166,4 +159,4 @@ cdef class PatchSearch(SketchSearch):
                 run = patch + 1
         for h in range(n_hits):
             hits[h].other = self.center_at[hits[h].other]
-        self.settle(rows, <uint32_t>0xFFFFFFFF >> (PANEL - count), hits, n_hits, others, thread)
+        return n_hits

@@ -26,8 +26,9 @@ cdef class SketchSearch(CenterSearch):
         self, const index_t* rows, int count, const int32_t* labels, const float* upper,
         const float* lower, Doubts* doubts,
     ) noexcept nogil
-    cdef void decide(
-        self, const index_t* rows, const float* reach, int count, int thread
+    cdef void decide(self, int thread) noexcept nogil
+    cdef index_t rivals(
+        self, index_t first, int count, const int32_t* limits, Hit* hits, double* others, int thread
     ) noexcept nogil
     cdef void settle(
         self, const index_t* rows, uint32_t chosen, const Hit* hits, index_t n_hits,

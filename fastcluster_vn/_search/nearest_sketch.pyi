@@ -9,5 +9,11 @@ NARROW: int
 class SketchSearch(CenterSearch):
     sketch: Sketch
     def __init__(
-        self, X: np.ndarray, order: float, n_centers: int, run: Run, sketch: Sketch
+        self,
+        X: np.ndarray,
+        order: float,
+        n_centers: int,
+        run: Run,
+        sketch: Sketch,
+        rings: bool = True,
     ) -> None: ...

@@ -42,7 +42,9 @@ cdef int loss_block(void* job, index_t start, index_t stop, int thread) except -
 
 
 cdef class SketchSearch(CenterSearch):
-    def __init__(self, X, double order, index_t n_centers, Run run, Sketch sketch not None):
+    def __init__(
+        self, X, double order, index_t n_centers, Run run, Sketch sketch not None, bint rings=True
+    ):
         super().__init__(X, order, n_centers, run)
         self.sketch, self.scale = sketch, sketch.frame.scale
         self.scan_cost = 6 + 0.3 * self.X.n_features + 0.01 * n_centers * (self.X.n_features + 8)
@@ -50,8 +52,8 @@ cdef class SketchSearch(CenterSearch):
         self.doubts = <Doubts*>self.arena.empty(run.n_threads, sizeof(Doubts))
         self.hits = <Hit*>self.arena.empty(run.n_threads * (n_centers + 8), sizeof(Hit))
         self.has_rings = (
-            sketch.is_stored and n_centers > 4 and self.X.n_samples >= 100 * (n_centers + 16)
-            and self.X.n_features <= NARROW
+            rings and sketch.is_stored and self.X.n_features <= NARROW and n_centers > 4
+            and self.X.n_samples >= 100 * (n_centers + 16)
         )
         if self.has_rings:
             self.slot = <int32_t*>self.arena.empty(self.X.n_samples, sizeof(int32_t))
@@ -103,9 +105,7 @@ cdef class SketchSearch(CenterSearch):
                 panel, size, &self.codes, self.n_centers, labels, upper, lower, NULL, NULL
             )
             self.record(rows + first, size, labels, upper, lower, doubts)
-        for first from 0 <= first < doubts.count by PANEL:
-            size = <int>min(<index_t>PANEL, doubts.count - first)
-            self.decide(doubts.rows + first, doubts.reach + first, size, thread)
+        self.decide(thread)
         return 0
 
     cdef void record(
@@ -134,23 +134,37 @@ cdef class SketchSearch(CenterSearch):
                 doubts.count += 1
                 prefetch(self.X.rows.data + i * self.X.rows.row_step)
 
-    cdef void decide(
-        self, const index_t* rows, const float* reach, int count, int thread
-    ) noexcept nogil:
+    cdef void decide(self, int thread) noexcept nogil:
+        """Label the thread's doubtful rows."""
         cdef int32_t limits[PANEL]
-        cdef int32_t beyond[PANEL]
         cdef double others[PANEL]
-        cdef Panel* panel = &self.sketch.benches[thread].panel
+        cdef const Doubts* doubts = self.doubts + thread
         cdef Hit* hits = self.hits + thread * (self.n_centers + 8)
-        cdef index_t n_hits
+        cdef index_t first, n_hits
+        cdef uint32_t chosen
+        cdef int r, count
+        for first from 0 <= first < doubts.count by PANEL:
+            count = <int>min(<index_t>PANEL, doubts.count - first)
+            self.sketch.load(doubts.rows + first, count, thread)
+            for r in range(count):
+                limits[r] = score_limit(&self.codes, doubts.reach[first + r])
+            n_hits = self.rivals(first, count, limits, hits, others, thread)
+            chosen = <uint32_t>0xFFFFFFFF >> (PANEL - count)
+            self.settle(doubts.rows + first, chosen, hits, n_hits, others, thread)
+
+    cdef index_t rivals(
+        self, index_t first, int count, const int32_t* limits, Hit* hits, double* others, int thread
+    ) noexcept nogil:
+        """List the centres within the limits of the panel's rows, the doubts from `first` on."""
+        cdef int32_t beyond[PANEL]
+        cdef Panel* panel = &self.sketch.benches[thread].panel
         cdef int r
-        self.sketch.load(rows, count, thread)
-        for r in range(count):
-            limits[r] = score_limit(&self.codes, reach[r])
-        n_hits = panel_within(panel, count, &self.codes, 0, self.n_centers, limits, hits, beyond)
+        cdef index_t n_hits = panel_within(
+            panel, count, &self.codes, 0, self.n_centers, limits, hits, beyond
+        )
         for r in range(count):
             others[r] = at_least(&self.codes, beyond[r]) if beyond[r] < FAR else INFINITY
-        self.settle(rows, <uint32_t>0xFFFFFFFF >> (PANEL - count), hits, n_hits, others, thread)
+        return n_hits
 
     cdef void settle(
         self, const index_t* rows, uint32_t chosen, const Hit* hits, index_t n_hits,

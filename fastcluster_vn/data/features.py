@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.columns import Column, column_names, is_frame
+from .._core.columns import Column, column_names, is_frame, is_number_array
 from .._core.conversion import plain_values
 from .._core.memory import require_memory
 from .encodings import Encoding, NumberEncoding, Numbers
@@ -50,7 +50,7 @@ class Features:
             return None
         if is_frame(X) and X.shape[0] < FEW_ROWS and column_names(X) == self.names:
             X = plain_values(X)[0]
-        fits = type(X) is np.ndarray and X.dtype.kind in "iuf" and X.shape[1:] == (len(self.names),)
+        fits = is_number_array(X) and X.shape[1:] == (len(self.names),)
         return X if fits and len(X) and not np.isinf(X).any() else None
 
     def of_array(self, X: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.cache import derived
 from .._core.checks import check_bool, check_choice, check_int
-from .._core.columns import Column, positions_of
+from .._core.columns import Column, is_number_array, positions_of
 from .._core.sampling import sample_rows
 from .._core.state import check_fitted
 from .._core.tables import (
@@ -108,7 +108,7 @@ class Prepare(TransformerMixin, BaseEstimator):
         """`fit`, then `transform`, reading the table once."""
         columns = self._learn(X)
         features = self._features()
-        if features.all_plain and type(X) is np.ndarray and X.dtype.kind in "iuf":
+        if features.all_plain and is_number_array(X):
             del columns  # which are copies
             return features.of_array(X)
         return features.of_columns(columns)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.columns import Column
+from .._core.columns import Column, is_number_array
 from .._core.inputs import LARGEST, SMALLEST
 from .._core.tables import codes_as_fitted, columns_to_apply, numbers_as_fitted
 
@@ -96,7 +96,7 @@ class Encoder:
 
     def of_new(self, X: Any, estimator: Any) -> np.ndarray:
         """The numbers of an array of numbers go together, which is quicker for many columns."""
-        together = type(X) is np.ndarray and X.dtype.kind in "iuf" and not np.isinf(X).any()
+        together = is_number_array(X) and not np.isinf(X).any()
         apart = self._others if together else range(len(self.names))
         columns = columns_to_apply(X, estimator, self.names, [self.names[at] for at in apart])
         values = np.empty((len(self.names), len(columns[0].values) if columns else len(X)))

@@ -82,6 +82,15 @@ def test_tied_and_equal_rows(method, n_samples, n_features, n_values, seed):
 
 
 @every_method
+@pytest.mark.parametrize("n_distinct", [1, 2, 40])
+def test_equal_rows_merge_before_a_matrix_is_made(method, n_distinct):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_distinct, 20)).astype(np.float32)[rng.integers(n_distinct, size=150)]
+    for metric in ("euclidean", "cityblock") if method in ANY_METRIC else ("euclidean",):
+        assert_greedy(linkage(X, method, metric), squareform(pdist(X, metric)), method)
+
+
+@every_method
 def test_a_lattice_with_twins(method):
     X = np.indices((25, 24)).reshape(2, -1).T
     X = np.r_[X, X[::20]]

@@ -228,3 +228,22 @@ def test_a_bad_value_among_many_rows_is_named(metric, value, cause):
     for X, Y, name in ((good, bad, "Y"), (bad, good, "X"), (bad[[217]], good.repeat(200, 0), "X")):
         with pytest.raises(ValueError, match=f"{name}.*{cause}|{cause} of {name}"):
             pairwise_distances(X, Y, metric)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_values_past_the_limit_are_refused_though_they_are_close(metric):
+    with pytest.raises(ValueError, match="scale of X"):
+        pairwise_distances(np.full((1, 20), 1e150), np.full((300, 20), 1e150), metric)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "hamming", "cosine", "correlation"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.int32, np.uint8])
+@pytest.mark.parametrize("n_few", [1, 6, 40])
+def test_any_layout_gives_the_bits_of_plain_rows(metric, dtype, n_few):
+    X = np.random.default_rng(0).integers(9, size=(203, 11)).astype(float)
+    X[5] = 0
+    expected = pairwise_distances(X, metric=metric)[:n_few]
+    for Y in np.asfortranarray(X, dtype), X.astype(dtype).repeat(2, axis=1)[:, ::2]:
+        assert_array_equal(pairwise_distances(Y[:n_few], Y, metric, dtype=float), expected)
+        assert_array_equal(pairwise_distances(Y, Y[:n_few], metric, dtype=float), expected.T)

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -59,6 +61,33 @@ def test_equals_the_oracle(algorithm, k, d, metric, seed):
     for chunk in np.split(X, [1, 30]):
         stream.partial_fit(chunk)
     assert_allclose(stream.cluster_centers_, expected, atol=1e-10)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize(("k", "d", "spread"), [(3, 1, 9), (21, 7, 1), (9, 61, 0.5), (30, 4, 0)])
+def test_winners_known_beforehand_are_the_true_ones(metric, k, d, spread):
+    """From far clusters, whose leads all last, to none, where they run out."""
+    rng = np.random.default_rng(0)
+    init = spread * rng.normal(size=(k, d))
+    X = init[rng.integers(k, size=1500)] + rng.normal(size=(1500, d))
+    init += rng.normal(size=(k, d))
+    for rate in 0.3, 0.002:
+        rates = np.full(len(X), rate)
+        expected = networks.online(X, init, rates, rates, metric, networks.winner_only)
+        options = {"learning_rate": rate, "final_learning_rate": rate, "revive": False}
+        network = CompetitiveLearning(k, metric=metric, init=init, replay=False, **options)
+        assert_allclose(network.partial_fit(X).cluster_centers_, expected, atol=1e-10)
+        assert_array_equal(network.labels_, networks.distances(X, expected, metric).argmin(axis=1))
+
+
+def test_every_order_of_an_epoch_is_as_likely():
+    epochs = np.concatenate(
+        list(rounds(np.ones((3, 1)), None, 6000, True, np.random.default_rng(0)))
+    )
+    orders, counts = np.unique(epochs.reshape(-1, 3), axis=0, return_counts=True)
+    assert_array_equal(orders, list(itertools.permutations(range(3))))
+    assert_allclose(counts, 1000, atol=120)
 
 
 @each_algorithm

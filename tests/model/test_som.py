@@ -156,6 +156,8 @@ def test_products_equal_numpy(height, count, width, backwards):
     left, right = rng.normal(size=(count, height)).T, rng.normal(size=(count, width))
     left = left[::-1, ::-1] if backwards else left.copy()
     assert_allclose(product(left, right, Run(2)), left @ right, atol=1e-12)
+    stack = np.stack([right, -right, right[::-1]])
+    assert_allclose(product(left, stack, Run(2)), left @ stack, atol=1e-12)
 
 
 def test_trials_of_wide_rows_order_the_map():
