@@ -21,7 +21,7 @@ def check_table(X: Any, name: str = "X") -> Any:
             raise ValueError(
                 f"{name} has 0 {what}(s) (shape={table.shape}) while a minimum of 1 is required."
             )
-    names = plain_names(table)
+    names = plain_names(table) if is_frame(table) else []
     if len(set(names)) < len(names):
         twice = next(label for label in names if names.count(label) > 1)
         raise ValueError(f"{name} has more than one column named {twice!r}.")
@@ -53,7 +53,8 @@ def _checked(column: Column) -> Column:
 
 
 def plain_names(table: Any) -> list:
-    return list(map(_plain, column_names(table)))
+    names = column_names(table)
+    return names if set(map(type, names)) <= _PLAIN else list(map(_plain, names))
 
 
 def _plain(value: Any) -> Any:
@@ -79,7 +80,7 @@ def columns_to_apply(X: Any, estimator: Any, names: list, wanted: list) -> list[
             f"X has {table.shape[1]} features, but {type(estimator).__name__} is expecting "
             f"{len(names)} features as input."
         )
-    positions = {name: at for at, name in enumerate(names)}
+    positions = dict(zip(names, range(len(names)), strict=True))
     if absent := [name for name in wanted if name not in positions]:
         raise ValueError(f"X lacks the columns {absent}, which were used in the fit.")
     if wanted == names:

@@ -7,7 +7,7 @@ Among a set's own points each pair is met once and offered to both its ends.
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint64_t
 
-from fastcluster_vn._core.arrays cimport Arena, address
+from fastcluster_vn._core.arrays cimport Arena, address, get_row
 from fastcluster_vn._core.heap cimport HeapEntry
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport ceil_div, index_t, round_up
@@ -18,7 +18,6 @@ from fastcluster_vn._search.points cimport (
     Panel,
     Points,
     PointSet,
-    reduced_between,
     reduced_tile,
 )
 from fastcluster_vn._search.screen cimport (
@@ -42,6 +41,8 @@ from fastcluster_vn._search.shortlist cimport (
 from fastcluster_vn._search.sketch cimport Bench, Sketch
 from fastcluster_vn._simd.code_tiles cimport at_least
 from fastcluster_vn._simd.codes cimport PANEL, Codes
+from fastcluster_vn._simd.distances cimport STRIP, reduced_rows
+from fastcluster_vn._simd.packing cimport pack_rows
 from fastcluster_vn._simd.sieve cimport insert_sorted, sieve
 
 import numpy as np
@@ -72,6 +73,7 @@ cdef struct Job:
     bint own  # the queries are the targets
     index_t k
     HeapEntry* lists
+    double* strips  # for each thread, a strip of targets and a query
     double* reduced
     index_t* indices
     # The schedule:
@@ -244,13 +246,19 @@ cdef int confirm(void* data, index_t start, index_t stop, int thread) except -1 
     """Measure the listed points exactly, until the codes show that the rest are too far."""
     cdef const Job* job = <const Job*>data
     cdef HeapEntry* best = job.lists + thread * (job.k + 4)
-    cdef index_t i, j, place, k = job.k, n_targets = job.targets.n_samples
+    cdef index_t i, j, place, count, k = job.k, n_targets = job.targets.n_samples
+    cdef index_t n_listed = min(job.length, n_targets), d = job.targets.rows.n_features
+    cdef index_t ids[STRIP]
+    cdef double reduced[STRIP]
+    cdef double* strip = job.strips + thread * (STRIP + 2) * (d + 8)
+    cdef const double* row
     cdef double entry, floor
     cdef bint sure
     for i in range(start, stop):
         sure = job.length >= n_targets
         clear_list(best, k)
-        for place in range(min(job.length, n_targets)):
+        row = get_row(&job.queries.rows, i, strip + STRIP * d)
+        for place in range(n_listed):
             entry = scores_of(job, i)[place]
             floor = max(at_least(job.far.codes, score_in(entry)), 0.0) / job.scale
             floor *= 1 if job.far.codes.weight else floor
@@ -258,8 +266,13 @@ cdef int confirm(void* data, index_t start, index_t stop, int thread) except -1 
             if floor > best[0].key or best[0].key == 0:
                 sure = True
                 break
-            j = bits_of(entry) & 0xFFFFFFFFULL
-            offer(best, k, reduced_between(job.queries, i, job.targets, j), j)
+            if place % STRIP == 0:  # a strip costs about as much as three lone pairs
+                count = min(n_listed - place, STRIP)
+                for j in range(count):
+                    ids[j] = bits_of(scores_of(job, i)[place + j]) & 0xFFFFFFFFULL
+                pack_rows(&job.targets.rows, ids, 0, count, NULL, strip)
+                reduced_rows(&job.queries.formula, &row, 1, strip, 0, STRIP, reduced, 0)
+            offer(best, k, reduced[place % STRIP], ids[place % STRIP])
         write_list(best, k, job.reduced + i * k, job.indices + i * k)
         if not sure:
             job.indices[i * k] = -1
@@ -291,6 +304,7 @@ def coded_neighbors(Sketch sketch, Points targets, Points queries, index_t k, Ru
     scores = np.full((count, job.length + 1), np.inf)
     scores[:, 0] = 0
     job.scores, job.lists = <double*>arena.keep(scores), new_lists(run.n_threads, k + 4, arena)
+    job.strips = <double*>arena.empty(run.n_threads * (STRIP + 2), 8 * (n_features + 8))
     with nogil:
         meet(&job, count, job.own, 0.1 + 0.01 * n_features, run)
         parallel_for(run, confirm, &job, count, 64, <double>k * n_features)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse as sp
 
 from .._core.columns import read_columns
+from .._core.parallel import Run
 from .._core.tables import known
 from .._search.points import Points
 from ..metrics.reference import Reference, references
@@ -16,17 +17,17 @@ MOST_DENSIFIED = 200  # columns of a sparse matrix
 
 
 def models_without_clusters(
-    X: Any, points: Points, rng: np.random.Generator
+    X: Any, points: Points, rng: np.random.Generator, run: Run
 ) -> list[Callable[[], Any]]:
     """Functions that each return a new table on every call; `points` are X in its metric."""
     if points.metric.gower is not None:
-        return [_Table(X, points.metric.gower.kinds, rng)]
+        return [_Table(X, points.metric.gower.kinds, rng, run)]
     X = points.source
     if not sp.issparse(X):
-        return [partial(model.draw, len(X), rng) for model in references(X)]
+        return [partial(model.draw, len(X), rng) for model in references(X, run)]
     if X.shape[1] > MOST_DENSIFIED:
         return [partial(_scattered, X, rng)]
-    return [partial(_as_csr, model, X.shape[0], rng) for model in references(X.toarray())]
+    return [partial(_as_csr, model, X.shape[0], rng) for model in references(X.toarray(), run)]
 
 
 def _as_csr(model: Any, n_samples: int, rng: np.random.Generator) -> Any:
@@ -46,7 +47,7 @@ class _Table:
     Missing cells stay where they are.
     """
 
-    def __init__(self, table: Any, kinds: list[str], rng: np.random.Generator) -> None:
+    def __init__(self, table: Any, kinds: list[str], rng: np.random.Generator, run: Run) -> None:
         self.table, self.rng = table, rng
         values = [column.values for column in read_columns(table)]
         self.present = [line == line for line in values]
@@ -57,7 +58,7 @@ class _Table:
             np.where(self.present[at], values[at], rng.choice(known(values[at]), table.shape[0]))
             for at in self.numbers
         ]
-        self.reference = Reference(np.column_stack(filled)) if filled else None
+        self.reference = Reference(np.column_stack(filled), run) if filled else None
 
     def __call__(self) -> Any:
         table, new = self.table, {}

@@ -215,7 +215,7 @@ def _first_beating_chance(
         return best
     if sweep.metric.name == "precomputed":
         return best if sweep.silhouette(best) > WEAK_SILHOUETTE else None
-    models = models_without_clusters(sweep.X, sweep.points, rng)
+    models = models_without_clusters(sweep.X, sweep.points, rng, sweep.run)
     if _beats_chance(sweep, best, MARGIN, models, run):
         return best
     curve = np.nan_to_num([-1, *map(sweep.silhouette, ks.tolist()), -1], nan=-1)
@@ -254,7 +254,7 @@ def _gaps(
     if sweep.metric.name == "precomputed":
         raise ValueError("criterion='gap' needs coordinates, not metric='precomputed'.")
     floor = max(costs.max() * 1e-12, 1e-300)
-    models, curves = models_without_clusters(sweep.X, sweep.points, rng), []
+    models, curves = models_without_clusters(sweep.X, sweep.points, rng, sweep.run), []
     run.begin("Gap statistic", len(models) * N_GAP_REFERENCES * len(ks))
     for draw in models:
         by_chance = np.empty((N_GAP_REFERENCES, len(ks)))

@@ -5,10 +5,14 @@ clustered. This one is a Gaussian copula: it keeps the columns' rank correlation
 column the distribution with a single peak that is nearest to its own.
 """
 
-import numpy as np
-from scipy.special import ndtr, ndtri
+from typing import Any
 
-from ._peaks import one_peak
+import numpy as np
+from scipy.special import ndtri
+
+from .._core.parallel import Run
+from .._search.product import product
+from ._peaks import one_peak, to_quantiles
 
 MOST_SOURCES = 12  # with more columns, the edges of a slanted box are too blurred to mislead
 FEW_VALUES = 12  # a column with no more than these is a code or a rating, and keeps its shares
@@ -19,12 +23,12 @@ STEP_RATIO = 2.5  # a gap this much wider than both its neighbours is not a step
 class Reference:
     """The model of a dense X without clusters; X should have at most some thousands of rows."""
 
-    def __init__(self, X: np.ndarray) -> None:
-        self.X = np.asarray(X, dtype=np.float64)
+    def __init__(self, X: np.ndarray, run: Run) -> None:
+        self.X, self.run = np.asarray(X, dtype=np.float64), run
         self.n_dimensions = self.X.shape[1]
         columns = np.ascontiguousarray(self.X.T)
         order = columns.argsort(axis=1)
-        self.quantiles = np.take_along_axis(columns, order, axis=1)
+        self.quantiles = np.ascontiguousarray(np.take_along_axis(columns, order, axis=1))
         n_levels = 1 + np.count_nonzero(np.diff(self.quantiles), axis=1)
         scores = np.empty_like(columns)
         np.put_along_axis(scores, order, _normal_scores(np.ones(len(self.X))), axis=1)
@@ -33,38 +37,33 @@ class Reference:
             self.levels[j], counts = np.unique(self.levels[j], return_counts=True)
             scores[j, order[j]] = _normal_scores(counts).repeat(counts)
         self.is_smooth = n_levels > FEW_VALUES
-        self.quantiles[self.is_smooth] = one_peak(self.quantiles[self.is_smooth])
+        self.quantiles[self.is_smooth] = one_peak(self.quantiles[self.is_smooth], run)
         self.rounded = np.flatnonzero(self.is_smooth & (2 * n_levels <= len(self.X)))
-        self.mixing = _mixing(scores)
+        self.mixing = _mixing(scores, run)
         self.blocks = _one_hot_blocks(self.X, self.levels)
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-        n_samples, is_smooth = len(self.X), self.is_smooth[:, None]
-        place = ndtr(self.mixing @ rng.standard_normal((self.mixing.shape[1], n_rows)))
-        place *= n_samples - is_smooth
-        below = np.minimum(place.astype(np.intp), n_samples - 1 - is_smooth)
-        place -= below
-        below += np.arange(0, self.quantiles.size, n_samples)[:, None]
-        values = self.quantiles.take(below)
-        values += place * (self.quantiles.take(below + is_smooth) - values)
+        values = product(self.mixing, rng.standard_normal((self.mixing.shape[1], n_rows)), self.run)
+        values = np.ascontiguousarray(values)
+        to_quantiles(values, self.quantiles, self.is_smooth, self.run)
         for j in self.rounded:
             values[j] = _rounded(values[j], self.levels[j])
         rows = values.T
         for block in self.blocks:
-            rows[:, block] = self.X[rng.integers(n_samples, size=n_rows), block]
+            rows[:, block] = self.X[rng.integers(len(self.X), size=n_rows), block]
         return np.ascontiguousarray(rows)
 
 
 class SlantedReference:
     """The model along independent sources, for columns that mix them, as a slanted box's do."""
 
-    def __init__(self, X: np.ndarray) -> None:
+    def __init__(self, X: np.ndarray, run: Run) -> None:
         self.mean = X.mean(axis=0, dtype=np.float64)
         axes, spreads, turn = np.linalg.svd(X - self.mean, full_matrices=False)
         rank = self.n_dimensions = int(np.count_nonzero(spreads > 1e-6 * spreads[0]))
         white = axes[:, :rank] * np.sqrt(len(X))
         unmixing = _unmixing(white)
-        self.sources = Reference(white @ unmixing.T)
+        self.sources = Reference(white @ unmixing.T, run)
         self.mixing = unmixing * spreads[:rank] / np.sqrt(len(X)) @ turn[:rank]
         self.ends = X.min(axis=0), X.max(axis=0)
 
@@ -72,11 +71,11 @@ class SlantedReference:
         return np.clip(self.sources.draw(n_rows, rng) @ self.mixing + self.mean, *self.ends)
 
 
-def references(X: np.ndarray) -> list[Reference | SlantedReference]:
+def references(X: np.ndarray, run: Run) -> list[Reference | SlantedReference]:
     """The models that X, whose rows are not all equal, must differ from to have clusters."""
     if 1 < X.shape[1] <= MOST_SOURCES:
-        return [Reference(X), SlantedReference(X)]
-    return [Reference(X)]
+        return [Reference(X, run), SlantedReference(X, run)]
+    return [Reference(X, run)]
 
 
 def _unmixing(white: np.ndarray) -> np.ndarray:
@@ -102,13 +101,13 @@ def _normal_scores(counts: np.ndarray) -> np.ndarray:
     return -np.diff(density, prepend=0, append=0) / shares
 
 
-def _mixing(scores: np.ndarray) -> np.ndarray:
+def _mixing(scores: np.ndarray, run: Run) -> np.ndarray:
     """A matrix that turns independent normals into ones correlated as the rows of `scores`."""
     n_features, n_samples = scores.shape
     if n_features > n_samples:
         mixing = scores
     else:
-        covariance = scores @ scores.T / n_samples
+        covariance = product(scores, scores.T, run) / n_samples
         # Ties hide part of a column's variance, and as large a part of each of its covariances.
         seen = np.maximum(covariance.diagonal(), 1e-12)
         correlation = np.clip(covariance / np.outer(seen, seen), -1, 1)
@@ -130,14 +129,13 @@ def _rounded(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
 def _one_hot_blocks(X: np.ndarray, levels: list[np.ndarray]) -> list[slice]:
     """Runs of indicator columns of which at most one is set in any row: encoded categories."""
     blocks, start = [], 0
-    taken = np.zeros(len(X), dtype=bool)
+    taken: Any = False  # by row, once a column is
     for j, own in enumerate(levels):
         is_indicator = len(own) <= 3  # the third value stands for "missing"
         is_set = is_indicator and len(own) > 1 and X[:, j] == own[-1]
-        if not is_indicator or (taken & is_set).any():
+        if not is_indicator or np.any(taken & is_set):
             blocks.append(slice(start, j))
-            start = j if is_indicator else j + 1
-            taken[:] = False
-        taken |= is_set
+            start, taken = j if is_indicator else j + 1, False
+        taken = taken | is_set
     blocks.append(slice(start, len(levels)))
     return [block for block in blocks if block.stop - block.start > 2]

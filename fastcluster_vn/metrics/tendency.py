@@ -88,7 +88,7 @@ def hopkins(
         has_window = inside.mean() > 0.5  # in many dimensions, nearly every row is on the hull
         w = w[inside] if has_window else w
         results = []
-        for reference in references(X):
+        for reference in references(X, run):
             u, inside = _nearest(reference.draw(n_probes, rng), X, run)
             u = u[inside] if has_window and inside.mean() > 0.1 else u
             results.append(_compare(u, w, TOLERANCE ** (1 / reference.n_dimensions)))

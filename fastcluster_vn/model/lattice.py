@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.checks import check_bool, check_choice, check_int
 from .._core.parallel import Run
-from ._product import product
+from .._search.product import product
 
 TOPOLOGIES = ("rectangular", "hexagonal")
 NEIGHBORHOODS = ("gaussian", "bubble")

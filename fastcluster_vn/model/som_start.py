@@ -7,9 +7,9 @@ import numpy as np
 
 from .._core.parallel import Run
 from .._search.metric import Metric
+from .._search.product import product
 from .._search.sketch import spread_sample
 from ..partition.space import Space
-from ._product import product
 from .codebook import Matcher, as_shown, distinct_rows, means_of
 from .lattice import Lattice
 from .som_batch import train_batch

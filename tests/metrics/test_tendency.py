@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from scipy import sparse as sp
 from scipy.optimize import isotonic_regression
+from scipy.special import ndtr
 from scipy.stats import spearmanr
 from sklearn.decomposition import FastICA
 
+from fastcluster_vn._core.parallel import Run
 from fastcluster_vn.metrics import hopkins
-from fastcluster_vn.metrics._peaks import one_peak
+from fastcluster_vn.metrics._peaks import one_peak, to_quantiles
 from fastcluster_vn.metrics.reference import Reference, _unmixing
 
 from support import blobs
@@ -74,7 +76,7 @@ def test_the_reference_keeps_all_but_the_dips():
     rng = np.random.default_rng(0)
     z = rng.normal(size=(3000, 3)) @ [[1, 1, 1], [0, 1, 0], [0, 0, 0.5]]
     X = np.c_[z[:, 0] + 12 * (z[:, 0] > 0), np.round(5 * z[:, 1]), z[:, 2] > 1]
-    drawn = Reference(X).draw(3000, rng)
+    drawn = Reference(X, Run()).draw(3000, rng)
     assert np.mean((drawn[:, 0] > 1) & (drawn[:, 0] < 11)) > 0.25
     assert np.isin(drawn[:, 1], X[:, 1]).mean() > 0.99
     assert drawn[:, 2].mean() == pytest.approx(X[:, 2].mean(), abs=0.03)
@@ -93,10 +95,20 @@ def test_the_independent_axes_are_those_of_fastica():
 def test_one_peak_is_the_best_pair_of_isotonic_fits(n):
     rng = np.random.default_rng(n)
     lines = np.sort([rng.normal(size=n), rng.exponential(size=n), rng.normal(size=n) ** 3 + 1e6])
-    for line, found in zip(lines, one_peak(lines), strict=True):
+    for line, found in zip(lines, one_peak(lines, Run()), strict=True):
         gaps, fits = np.diff(line), []
         for peak in np.linspace(1, n - 2, 9).astype(int):
             shrinking = isotonic_regression(gaps[:peak], increasing=False).x
             fits.append(line[0] + np.r_[0, shrinking, isotonic_regression(gaps[peak:]).x].cumsum())
         expected = min(fits, key=lambda fit: np.abs(fit - line).sum())
         np.testing.assert_allclose(found, expected, rtol=0, atol=1e-8)
+
+
+def test_normal_scores_become_quantiles():
+    rng = np.random.default_rng(0)
+    ordered, scores = np.sort(rng.normal(size=(2, 30))), rng.normal(size=(2, 500))
+    scores[:, :2] = -40, 40
+    shares = ndtr(scores)
+    to_quantiles(scores, ordered, np.array([True, False]), Run())
+    np.testing.assert_allclose(scores[0], np.quantile(ordered[0], shares[0]), atol=1e-13)
+    assert (scores[1] == np.quantile(ordered[1], shares[1], method="inverted_cdf")).all()

@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 from fastcluster_vn import SOM
 from fastcluster_vn._core.parallel import Run
 from fastcluster_vn._search.metric import Metric
-from fastcluster_vn.model._product import product
+from fastcluster_vn._search.product import product
 from fastcluster_vn.model.codebook import Matcher
 from fastcluster_vn.model.lattice import NEIGHBORHOODS, TOPOLOGIES, Lattice
 from fastcluster_vn.model.som_batch import train_batch
