@@ -84,13 +84,17 @@ cdef inline double row_time(const Job* job) noexcept:
     return 4 + 0.13 * round_up(job.centers.n_samples, STRIP) * (job.X.n_features + 1)
 
 
+cdef index_t block_of(const Job* job) noexcept:
+    return <index_t>max(HEIGHT, min(BLOCK, 2e6 / row_time(job)))
+
+
 cdef bint search_pays(const Job* job, double order) noexcept:
     cdef double d = job.X.n_features, k = job.centers.n_samples
     cdef double saved = row_time(job) - (6 + 0.3 * d + 0.01 * k * (d + 8))
     return (order == 1 or order == 2) and job.X.n_samples * saved > 15_000 + 50 * d + k * d
 
 
-def nearest_centers(X, centers, Run run not None, double order=2, bint narrow=False):
+cpdef object nearest_centers(X, centers, Run run, double order=2, bint narrow=False):
     """For the result of `as_rows`, whose values are checked here. Ties go to the lowest index.
 
     Labels are int32 if `narrow`, and otherwise intp.
@@ -115,5 +119,7 @@ def nearest_centers(X, centers, Run run not None, double order=2, bint narrow=Fa
     return labels if narrow else labels.astype(np.intp)
 
 
-cdef index_t block_of(const Job* job) noexcept:
-    return <index_t>max(HEIGHT, min(BLOCK, 2e6 / row_time(job)))
+def predict_nearest(estimator, X, centers, bint sparse=False):
+    """A whole Euclidean `predict`; for one row, each call from Python is a tenth of its time."""
+    X = as_rows(X, estimator, False, sparse, True)
+    return nearest_centers(X, centers, Run(estimator.n_jobs))

@@ -166,7 +166,8 @@ def median_of(values: np.ndarray) -> float:
     """Several times sooner than `np.median`, which selects two places and looks for NaN."""
     half, parted = len(values) // 2, values.copy()
     parted.partition(half)
-    return float(parted[half] if len(values) % 2 else (parted[:half].max() + parted[half]) / 2)
+    upper = parted.item(half)
+    return upper if len(values) % 2 else (parted.item(parted[:half].argmax()) + upper) / 2
 
 
 def _is_stepped(values: np.ndarray, low: float, high: float) -> bool:

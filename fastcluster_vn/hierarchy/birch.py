@@ -18,7 +18,7 @@ from .._core.checks import check_bool, check_int, check_real, seed_from
 from .._core.inputs import as_rows, check_rows, check_weights
 from .._core.parallel import Run
 from .._core.state import check_fitted, keeping_state
-from .._search.labelling import nearest_centers
+from .._search.labelling import nearest_centers, predict_nearest
 from .._search.metric import Metric
 from .._search.pairwise import distance_matrix
 from ..partition.kmeans import KMeans
@@ -134,6 +134,8 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
     def predict(self, X: Any) -> np.ndarray:
         """Each row's cluster, by the rule under `n_clusters`. Ties go to the lowest index."""
         check_fitted(self, "subcluster_centers_")
+        if self._by_center and not self._tree.outlier_share:
+            return predict_nearest(self, X, self.cluster_centers_, True)
         X = as_rows(X, self, reset=False, sparse=True, in_place=True)
         return self._label(X, Run(self.n_jobs))
 

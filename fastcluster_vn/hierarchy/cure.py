@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core.checks import check_bool, check_int, check_n_clusters, check_real, seed_from
-from .._core.inputs import as_rows, check_rows
+from .._core.inputs import check_rows
 from .._core.parallel import Run
 from .._core.state import check_fitted, keeping_state
-from .._search.labelling import nearest_centers
+from .._search.labelling import nearest_centers, predict_nearest
 from .._search.metric import Metric
 from .._search.neighbors import NeighborSearch
 from ._centers import near_origin
@@ -126,8 +126,7 @@ class CURE(ClusterMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each row's nearest representative; of equally near ones, the first."""
         check_fitted(self, "labels_")
-        X, run = as_rows(X, self, reset=False, in_place=True), Run(self.n_jobs)
-        return self.representative_labels_[nearest_centers(X, self.representatives_, run)]
+        return self.representative_labels_[predict_nearest(self, X, self.representatives_)]
 
     def _check_params(self) -> None:
         check_int("n_representatives", self.n_representatives)

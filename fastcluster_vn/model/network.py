@@ -151,9 +151,11 @@ class Network(ClusterMixin, BaseEstimator):
         self, memory: Memory, units: np.ndarray, space: Space
     ) -> tuple[np.ndarray, np.ndarray | None]:
         sample = memory.sample(self.n_steps_)
-        check_values(sample, space.run, fitting=False)  # it may come from a file
         matcher = Matcher(sample, None, space, len(units))
-        if not memory.review(matcher.winners(units), matcher.distances(), self.n_steps_):
+        winners = matcher.winners(units)
+        if matcher.search.met_non_finite:  # the sample may come from a file
+            check_values(sample, space.run, fitting=False)
+        if not memory.review(winners, matcher.distances(), self.n_steps_):
             return units, None
         units, self._n_decay_rows = self._replayed(sample, units, space), 0
         winners = matcher.winners(units)
