@@ -7,7 +7,7 @@ from scipy import sparse as sp
 from sklearn.utils.validation import check_array, validate_data
 
 from .arrays import DTYPES
-from .columns import is_frame
+from .columns import column_names, is_frame
 
 FLOATS = DTYPES[:2]
 _POLARS_NUMBERS = {"Float32", "Float64"} | {
@@ -36,6 +36,12 @@ def plain_values(X: Any) -> tuple[np.ndarray | None, list[str] | None]:
     if not (is_plain and kinds in ({str}, {int}) and len(set(names)) == len(names)):
         return None, None
     return X.to_numpy(), names if str in kinds else None
+
+
+def text_names(X: Any) -> list[str] | None:
+    """A frame's column names, if they are all text and all different."""
+    names = column_names(X) if is_frame(X) else []
+    return names if set(map(type, names)) == {str} and len(set(names)) == len(names) else None
 
 
 def validated(

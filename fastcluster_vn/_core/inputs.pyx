@@ -19,7 +19,7 @@ from fastcluster_vn._core.types cimport index_t
 import numpy as np
 
 from fastcluster_vn._core.arrays import DTYPES
-from fastcluster_vn._core.conversion import FLOATS, plain_values, validated
+from fastcluster_vn._core.conversion import FLOATS, plain_values, text_names, validated
 from fastcluster_vn._core.ranges import column_ranges, extent
 
 cdef object ndarray = np.ndarray
@@ -52,7 +52,15 @@ cpdef object as_rows(
         and (estimator is None or takes_columns(estimator, rows.n_features, names, reset))
     ):
         kept = DTYPES if in_place else FLOATS
-        values = validated(X, estimator, reset, sparse, kept, min_rows, name)
+        names = None if estimator is None else text_names(X)
+        # Older versions of scikit-learn do not see the names in a frame of newer Polars.
+        is_known = names is not None and takes_columns(estimator, len(names), names, reset)
+        values = validated(X, None if is_known else estimator, reset, sparse, kept, min_rows, name)
+        if names is not None and not is_known and hasattr(estimator, "feature_names_in_"):
+            raise ValueError(
+                f"X has the feature names {names}, but the fit had "
+                f"{estimator.feature_names_in_.tolist()}."
+            )
         if not isinstance(values, ndarray):
             return canonical(values)
         rows = rows_of(values)

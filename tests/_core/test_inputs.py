@@ -121,7 +121,20 @@ def test_tables_are_read_as_scikit_learn_reads_them(table):
     expected = validate_data(theirs, table, dtype=[np.float64, np.float32])
     assert_array_equal(rows, expected, strict=True)
     assert_array_equal(as_rows(table, ours, reset=False), rows)
-    assert_array_equal(*(getattr(model, "feature_names_in_", []) for model in (ours, theirs)))
+    names = [name for name in getattr(table, "columns", []) if isinstance(name, str)]
+    assert list(getattr(ours, "feature_names_in_", [])) == names
     if hasattr(ours, "feature_names_in_"):
         with pytest.raises(ValueError, match="feature names"):
             as_rows(named, ours, reset=False)
+
+
+@pytest.mark.parametrize("b", [[0.5, 3], [True, False]])
+def test_columns_in_another_order_are_refused_where_scikit_learn_sees_no_names(b, monkeypatch):
+    frame = pl.DataFrame({"a": [1.0, 2], "b": b})
+    monkeypatch.setattr(
+        "fastcluster_vn._core.conversion.validate_data", lambda _, X, **o: X.to_numpy()
+    )
+    model = KMeans(1).fit(frame)
+    assert model.predict(frame).tolist() == [0, 0]
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(frame.select("b", "a"))
