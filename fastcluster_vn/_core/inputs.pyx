@@ -63,7 +63,6 @@ cpdef object as_rows(
             )
         if not isinstance(values, ndarray):
             return canonical(values)
-        rows = rows_of(values)
     if not is_aligned(values):
         values = values.copy(order="C")
     return values if in_place else c_ordered_floats(values)
@@ -89,19 +88,23 @@ cdef int widen_block(void* data, index_t start, index_t stop, int thread) except
     return 0
 
 
-cpdef object c_ordered_floats(X):
-    """An array that `rows_of` takes, in C order: as float32 if it is so, else as float64."""
+cdef object widened(X):
+    """A C-ordered float64 copy of an array that `rows_of` takes."""
     cdef Widening job
     job.X = rows_of(X)
-    if job.X.item in (FLOAT64, FLOAT32) and is_c_ordered(&job.X):
-        return X
-    if job.X.item == FLOAT32:
-        return X.copy(order="C")
     cdef index_t d = job.X.n_features
     out = new_matrix(job.X.n_samples, d, FLOAT64)
     job.out = <double*>address(out)
     share_out(Run(1), widen_block, &job, job.X.n_samples, 1 + 65536 // (d + 1), 0.5 * d)
     return out
+
+
+cpdef object c_ordered_floats(X):
+    """An array that `rows_of` takes, in C order: as float32 if it is so, else as float64."""
+    cdef Rows rows = rows_of(X)
+    if rows.item in (FLOAT64, FLOAT32) and is_c_ordered(&rows):
+        return X
+    return X.copy(order="C") if rows.item == FLOAT32 else widened(X)
 
 
 cdef bint takes_columns(estimator, index_t n_features, list names, bint reset) except -1:
@@ -156,7 +159,7 @@ def _refuse_not_finite(X, column, name):
     )
 
 
-cpdef object check_rows(
+def check_rows(
     X, Run run, estimator=None, bint reset=True, bint sparse=False, bint in_place=False,
     index_t min_rows=1, str name="X",
 ):

@@ -45,7 +45,8 @@ cdef long omp_limit() noexcept:
 
 cdef int usable_threads() except -1:
     global _n_cores
-    _n_cores = _n_cores or joblib.cpu_count()  # which knows of affinity masks and container quotas
+    if not _n_cores:
+        _n_cores = joblib.cpu_count()  # knows of affinity masks and container quotas
     cdef long n_cores = _n_cores, limit = pool_limit or omp_limit()
     return max(1, min(limit, n_cores)) if limit else n_cores
 

@@ -53,7 +53,7 @@ def rows_at(weights, shares):
     """The rows at these shares, each below 1, of the running sum of `weights`."""
     weights = np.ascontiguousarray(weights, np.float64)
     cdef const double* weight = <const double*>address(weights)
-    cdef index_t i = -1, count = len(weights)
+    cdef index_t i, count = len(weights)
     cdef double target, total = 0, running = 0
     for i in range(count):
         total += weight[i]

@@ -41,7 +41,6 @@ cdef enum:
     FEW = 32  # points, against which it does not pay to keep many others packed
     N_SINGLE = 4  # points, too few to fill a strip
     WIDE = 64  # columns, from which products pay
-    LONG = 16  # columns, from which it pays to sum along a row
 
 cdef double LEAST_SHARE = 0.125  # products then lose at most three bits
 cdef double always_fits = ALWAYS_FITS

@@ -100,7 +100,7 @@ cdef class Points:
         if f.term == UNEQUAL:
             f.scale = f.n_features
         elif f.term == GOWER:
-            self.arena = Arena()
+            self.arena = self.arena or Arena()
             weights, caps, floors, f.scale = self.metric.gower.terms()
             f.weights = <const double*>self.arena.keep(weights)
             f.caps = <const double*>self.arena.keep(caps)

@@ -3,15 +3,8 @@
 cimport cython
 from libc.math cimport INFINITY
 
-from fastcluster_vn._core.arrays cimport (
-    FLOAT64,
-    Rows,
-    address,
-    copy_row,
-    new_matrix,
-    new_vector,
-    rows_of,
-)
+from fastcluster_vn._core.arrays cimport Rows, address
+from fastcluster_vn._core.inputs cimport widened
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport round_up
 from fastcluster_vn._search.points cimport Packed, Panel, Points, put_point
@@ -31,16 +24,13 @@ def near_origin(X):
     Means of the copy keep the digits that an offset would take. A difference is exact if its
     terms are within a factor of two (Sterbenz), and no other column has an offset to speak of.
     """
-    cdef Rows given = rows_of(X)
-    cdef index_t i, j, n = given.n_samples, d = given.n_features
-    points, origin = new_matrix(n, d, FLOAT64), new_vector(d, FLOAT64)
+    points = widened(X)
+    origin = points[0].copy()
+    cdef index_t i, j, n = len(points), d = len(origin)
     cdef double* rows = <double*>address(points)
     cdef double* first = <double*>address(origin)
     cdef bint moves = True
     with nogil:
-        for i in range(n):
-            copy_row(&given, i, rows + i * d)
-        copy_row(&given, 0, first)
         for i in range(n):
             moves = False
             for j in range(d):

@@ -173,7 +173,7 @@ def _from_rows(points: Points, method: str, run: Run) -> Edges:
         if name == "euclidean":
             return _from_members(points, method, run)
         if method == "complete" and points.metric.order == 2:  # it needs only the distances' order
-            embedded = Metric().points(points.data, run)
+            embedded = _EUCLIDEAN.points(points.data, run)
             kept, absorbed, heights = _from_members(embedded, method, run)
             return kept, absorbed, points.to_distances(heights**2)
     if points.metric.order is not None and n_samples >= _WORTH_HASHING:

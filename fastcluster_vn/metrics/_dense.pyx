@@ -13,27 +13,21 @@ from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.ranges cimport is_plainly_within
 from fastcluster_vn._core.types cimport index_t
 from fastcluster_vn._search.embedding cimport unit_rows
-from fastcluster_vn._search.pairwise cimport distance_matrix
+from fastcluster_vn._search.pairwise cimport LONG, distance_matrix
 from fastcluster_vn._search.points cimport Points
 from fastcluster_vn._simd.row_ops cimport row_cost, row_dot
 
 import numpy as np
 
 from fastcluster_vn._core.inputs import LARGEST
-from fastcluster_vn._search.metric import Metric
+from fastcluster_vn._search.metric import ALIASES, Metric
 
 cdef enum:
     FEW = 16  # rows, against which it does not pay to make unit vectors of many others
-    LONG = 16  # columns, from which sums may run in another order
 
 ADVICE = "Pass fewer rows at a time, or dtype='float32'."
-PLAIN = {
-    name: Metric.of(name)
-    for name in (
-        "euclidean", "l2", "sqeuclidean", "manhattan", "cityblock", "l1", "chebyshev", "hamming",
-        "cosine", "correlation",
-    )
-}
+_NAMES = "euclidean", "sqeuclidean", "manhattan", "chebyshev", "hamming", "cosine", "correlation"
+PLAIN = {name: Metric.of(name) for name in (*_NAMES, *ALIASES) if ALIASES.get(name, name) in _NAMES}
 cdef double TRUSTED = 0.125  # from here up, 1 - cos loses at most three bits
 cdef double SAFE = LARGEST / 2  # for a value, and for its distance from another
 cdef object float32 = np.float32, float64 = np.float64
@@ -93,7 +87,8 @@ cdef object matrix_of(X, Y, metric, Run run, dtype):
     return distance_matrix(rows, others, run, dtype, ADVICE, False)
 
 
-cdef object few_cosines(few, many, str many_name, metric, Run run):
+cdef object few_cosines(few, many, str few_name, str many_name, metric, Run run):
+    check_values(few, run, False, few_name)
     matrix = rough_cosines(unit_rows(few, False, run), many, run)
     if len(again := np.flatnonzero(~(matrix >= TRUSTED).all(axis=0))):
         if np.isnan(matrix[0, again]).any():
@@ -124,13 +119,10 @@ def dense_distances(X, Y, metric, Run run not None, dtype):
             check_values(X, run, False, "X")
             check_values(Y, run, False, "Y")
         return matrix
-    cdef bint has_few = name == "cosine" and min(n, m) <= FEW and d >= LONG and (n + m) * d > 4096
-    if not (has_few and m < n):
-        check_values(X, run, False, "X")
-    if not (has_few and n <= m):
-        check_values(Y, run, False, "Y")
-    if not has_few:
-        return matrix_of(X, Y, metric, run, dtype)
-    if n <= m:
-        return few_cosines(X, Y, "Y", metric, run).astype(dtype, copy=False)
-    return np.ascontiguousarray(few_cosines(Y, X, "X", metric, run).T, dtype)
+    if name == "cosine" and min(n, m) <= FEW and d >= LONG and (n + m) * d > 4096:
+        if n <= m:
+            return few_cosines(X, Y, "X", "Y", metric, run).astype(dtype, copy=False)
+        return np.ascontiguousarray(few_cosines(Y, X, "Y", "X", metric, run).T, dtype)
+    check_values(X, run, False, "X")
+    check_values(Y, run, False, "Y")
+    return matrix_of(X, Y, metric, run, dtype)

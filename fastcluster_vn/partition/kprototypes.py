@@ -26,6 +26,7 @@ from .._core.tables import (
     plain_names,
     record_columns,
 )
+from .._core.vectors import weighted_sum
 from ._kprototypes import MixedRows
 from .mixed import Encoder, MixedColumn, numbers_first
 from .mixed_search import Search
@@ -160,8 +161,7 @@ class KPrototypes(ClusterMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The opposite of these rows' cost."""
         costs = self._nearest(X)[1]
-        weights = check_weights(sample_weight, len(costs))
-        return -float((costs if weights is None else costs * weights).sum())
+        return -weighted_sum(costs, check_weights(sample_weight, len(costs)))
 
     @property
     def cluster_centers_(self) -> np.ndarray:
