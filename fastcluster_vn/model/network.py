@@ -153,7 +153,8 @@ class Network(ClusterMixin, BaseEstimator):
         sample = memory.sample(self.n_steps_)
         matcher = Matcher(sample, None, space, len(units))
         winners = matcher.winners(units)
-        if matcher.search.met_non_finite:  # the sample may come from a file
+        # It may come from a file, and unit vectors hide a row's scale from the search.
+        if matcher.search.met_non_finite or space.on_sphere:
             check_values(sample, space.run, fitting=False)
         if not memory.review(winners, matcher.distances(), self.n_steps_):
             return units, None
