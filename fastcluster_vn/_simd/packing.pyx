@@ -19,11 +19,13 @@ cdef inline void one_by_one(
     const stored** rows, index_t step, index_t first, index_t d, const double* origin, double* strip
 ) noexcept nogil:
     cdef index_t r, j
-    cdef double offset
     for j in range(first, d):
-        offset = 0 if origin == NULL else origin[j]
         for r in range(STRIP):
-            strip[j * STRIP + r] = (<const stored*>(<const char*>rows[r] + j * step))[0] - offset
+            strip[j * STRIP + r] = (<const stored*>(<const char*>rows[r] + j * step))[0]
+    if origin != NULL:  # inside the loop, this test becomes a masked load from NULL, which traps
+        for j in range(first, d):
+            for r in range(STRIP):
+                strip[j * STRIP + r] -= origin[j]
 
 
 cdef inline void interleave(
