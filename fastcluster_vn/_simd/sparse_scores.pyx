@@ -18,10 +18,16 @@ cdef enum:
     AHEAD = 8  # entries; each reads a line of its own, far from the last one's
 
 
-cdef inline void add_up(
-    const int32_t* columns, const double* values, index_t count, const double* by_column,
-    index_t width, int size, int order, double p, double* out,
-) noexcept nogil:
+cdef struct Entries:
+    const int32_t* columns
+    const double* values
+    index_t count
+    const double* by_column
+    index_t width
+    double p
+
+
+cdef inline int add_up(Entries row, int size, int order, double* out) noexcept nogil:
     cdef vd sums[8]
     cdef vd x, c
     cdef const double* line
@@ -29,10 +35,11 @@ cdef inline void add_up(
     cdef int v
     for v in range(size):
         sums[v] = vd_splat(0)
-    for at in range(count):
-        x, line = vd_splat(values[at]), by_column + columns[at] * width
+    for at in range(row.count):
+        line = row.by_column + row.columns[min(at + AHEAD, row.count - 1)] * row.width
         for v in range((size * D_LANES + 7) // 8):
-            prefetch(by_column + columns[min(at + AHEAD, count - 1)] * width + 8 * v)
+            prefetch(line + 8 * v)
+        x, line = vd_splat(row.values[at]), row.by_column + row.columns[at] * row.width
         for v in range(size):
             c = vd_load(line + v * D_LANES)
             if order == 2:
@@ -40,9 +47,27 @@ cdef inline void add_up(
             elif order == 1:
                 sums[v] += vd_abs(x - c) - vd_abs(c)
             else:
-                sums[v] += any_power(vd_abs(x - c), p) - any_power(vd_abs(c), p)
+                sums[v] += any_power(vd_abs(x - c), row.p) - any_power(vd_abs(c), row.p)
     for v in range(size):
         vd_store(out + v * D_LANES, sums[v] * vd_splat(-2 if order == 2 else 1))
+    return size
+
+
+cdef inline int add_most(Entries row, index_t n_vectors, int order, double* out) noexcept nogil:
+    """As many vectors of centres as one pass over the row can hold; returns their number."""
+    if n_vectors >= 8:
+        return add_up(row, 8, order, out)
+    if n_vectors == 7:
+        return add_up(row, 7, order, out)
+    if n_vectors == 6:
+        return add_up(row, 6, order, out)
+    if n_vectors == 5:
+        return add_up(row, 5, order, out)
+    if n_vectors == 4:
+        return add_up(row, 4, order, out)
+    if n_vectors == 3:
+        return add_up(row, 3, order, out)
+    return add_up(row, 2, order, out) if n_vectors == 2 else add_up(row, 1, order, out)
 
 
 cdef void sparse_scores(
@@ -51,20 +76,13 @@ cdef void sparse_scores(
 ) noexcept nogil:
     """out[c]: what the row's entries add to centre c's own sum of |value|^p; for p = 2, less the
     row's own. by_column[j * width + c] is column j of centre c, and `width` a multiple of 8."""
-    cdef index_t c = 0, left
-    cdef int size, order = <int>p if p == 1 or p == 2 else 0
+    cdef Entries row = Entries(columns, values, count, by_column, width, p)
+    cdef index_t c = 0
     while c < width:
-        left = (width - c) // D_LANES
-        size = 1 if order == 0 else 8 if left >= 8 else 6 if left >= 6 else min(left, 2)
-        if p == 2 and size == 8:
-            add_up(columns, values, count, by_column + c, width, 8, 2, p, out + c)
-        elif p == 2 and size == 6:
-            add_up(columns, values, count, by_column + c, width, 6, 2, p, out + c)
-        elif p == 2 and size == 2:
-            add_up(columns, values, count, by_column + c, width, 2, 2, p, out + c)
-        elif p == 1 and size >= 2:
-            size = 2
-            add_up(columns, values, count, by_column + c, width, 2, 1, p, out + c)
+        row.by_column = by_column + c
+        if p == 2:
+            c += D_LANES * add_most(row, (width - c) // D_LANES, 2, out + c)
+        elif p == 1:
+            c += D_LANES * add_most(row, (width - c) // D_LANES, 1, out + c)
         else:
-            add_up(columns, values, count, by_column + c, width, 1, order, p, out + c)
-        c += size * D_LANES
+            c += D_LANES * add_up(row, 1, 0, out + c)

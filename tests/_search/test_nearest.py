@@ -102,7 +102,7 @@ def test_the_chosen_search_equals_the_oracle(n_samples, n_features, n_centers, p
 
 
 @pytest.mark.parametrize("p", [1, 2, 2.5])
-@pytest.mark.parametrize("n_centers", [2, 11, 24, 70])
+@pytest.mark.parametrize("n_centers", [2, 11, 24, 30, 40, 45, 56, 70])
 def test_sparse_search_equals_the_oracle(p, n_centers):
     rng = np.random.default_rng(1)
     X = rng.normal(size=(150, 30)) * (rng.random((150, 30)) < 0.55)
