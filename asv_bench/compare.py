@@ -8,6 +8,8 @@ import argparse
 import fnmatch
 import importlib
 import inspect
+import itertools
+import math
 import multiprocessing
 import pkgutil
 import time
@@ -16,6 +18,8 @@ from concurrent.futures import ProcessPoolExecutor
 import benchmarks
 from benchmarks.common import OURS, Comparison
 from joblib.externals.loky import get_reusable_executor
+
+SHORT = 0.3  # seconds
 
 
 def subclasses(base):
@@ -28,14 +32,17 @@ def subclasses(base):
 
 
 def best_time(call, seconds):
-    """(best time of the runs that fit in `seconds`, the last result)."""
-    best, began = float("inf"), time.perf_counter()
-    while True:
+    """(best time of the runs that fit in `seconds`, the last result).
+
+    A short job runs at least twice, since its first run may be spent on getting fresh memory.
+    """
+    best, began = math.inf, time.perf_counter()
+    for n_runs in itertools.count(1):
         start = time.perf_counter()
         result = call()
         end = time.perf_counter()
         best = min(best, end - start)
-        if end - began >= seconds:
+        if end - began >= seconds and (n_runs > 1 or best > SHORT):
             return best, result
 
 
@@ -71,7 +78,7 @@ def measure_apart(*arguments):
 
 def row(kind, name, seconds):
     results = {library: measure_apart(kind, name, library, seconds) for library in kind.libraries}
-    ours, quality = results.pop(OURS)
+    ours, quality = results.pop(OURS) or (math.nan, math.nan)  # it lacks an extra or its data
     cells = [f"{kind.__name__}/{name}", f"{ours:.3g}", "", "", "", f"{quality:.6g}", ""]
     if rivals := {library: result for library, result in results.items() if result}:
         fastest = min(rivals, key=rivals.get)
