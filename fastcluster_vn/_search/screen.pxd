@@ -7,7 +7,7 @@ from fastcluster_vn._core.arrays cimport Arena
 from fastcluster_vn._core.types cimport index_t
 from fastcluster_vn._search.sketch cimport Bench
 from fastcluster_vn._simd.code_tiles cimport at_most, pair_score, panel_scores, score_limit
-from fastcluster_vn._simd.codes cimport FAR, PANEL, Codes, Hit, Panel, pack_panel
+from fastcluster_vn._simd.codes cimport FAR, PANEL, Codes, Hit, pack_run
 from fastcluster_vn._simd.leaves cimport pop_bit
 from fastcluster_vn._simd.sieve cimport sieve_scores
 
@@ -71,21 +71,13 @@ cdef inline bint heads_suffice(index_t n_passed, index_t n_others) noexcept nogi
     return 4 * n_passed <= PANEL * n_others
 
 
-cdef inline void _pack(const Screen* screen, const Codes* codes, Panel* panel) noexcept nogil:
-    cdef index_t rows[PANEL]
-    cdef int r
-    for r in range(screen.count):
-        rows[r] = screen.first + r
-    pack_panel(codes, rows, screen.count, panel)
-
-
 cdef inline void open_screen(
     Screen* screen, const Side* rows, index_t first, index_t count, const Side* others, Bench* bench
 ) noexcept nogil:
     screen.rows, screen.others, screen.bench = rows, others, bench
     screen.first, screen.count, screen.packed, screen.resting = first, count, False, 0
     if rows.heads != NULL:
-        _pack(screen, rows.heads, &bench.head_panel)
+        pack_run(rows.heads, first, screen.count, &bench.head_panel)
 
 
 cdef inline index_t screen_run(Screen* screen, index_t start, index_t stop) noexcept nogil:
@@ -109,7 +101,7 @@ cdef inline index_t screen_run(Screen* screen, index_t start, index_t stop) noex
             by_heads, screen.resting = False, REST
     if not by_heads:
         if not screen.packed:
-            _pack(screen, rows.codes, &screen.bench.panel)
+            pack_run(rows.codes, screen.first, screen.count, &screen.bench.panel)
             screen.packed = True
         panel_scores(&screen.bench.panel, screen.count, others.codes, start, stop, scores)
         n_hits = sieve_scores(

@@ -34,8 +34,9 @@ from fastcluster_vn._simd.codes cimport (
     Codes,
     Panel,
     encode_panel,
+    encode_rows,
     pack_panel,
-    unpack_panel,
+    pack_run,
 )
 from fastcluster_vn._simd.row_ops cimport row_add, row_costs
 
@@ -84,16 +85,14 @@ cdef void write_heads(
 cdef int encode_block(void* data, index_t start, index_t stop, int thread) except -1 nogil:
     cdef Encoding* job = <Encoding*>data
     cdef Bench* bench = &(<Sketch>job.sketch).benches[thread]
-    cdef index_t rows[PANEL]
+    cdef const Frame* frame = &(<Sketch>job.sketch).frame
     cdef index_t first
-    cdef int r, count
+    cdef int count
     for first from start <= first < stop by PANEL:
         count = <int>min(<index_t>PANEL, stop - first)
-        for r in range(count):
-            rows[r] = first + r
-        encode_panel(job.Y, rows, count, &(<Sketch>job.sketch).frame, &bench.panel, bench.scratch)
-        unpack_panel(&bench.panel, first, count, job.codes)
+        encode_rows(job.Y, first, count, frame, job.codes, &bench.panel, bench.scratch)
         if (<Sketch>job.sketch).has_heads:
+            pack_run(job.codes, first, count, &bench.panel)
             write_heads(<Sketch>job.sketch, &bench.panel, first, count, job.heads)
     return 0
 
@@ -162,11 +161,8 @@ cdef struct Product:
 cdef int multiply_block(void* data, index_t start, index_t stop, int thread) except -1 nogil:
     cdef Product* job = <Product*>data
     cdef Panel* panel = &job.benches[thread].panel
-    cdef index_t rows[PANEL]
-    cdef int r, count = <int>(stop - start)
-    for r in range(count):
-        rows[r] = start + r
-    pack_panel(&job.left, rows, count, panel)
+    cdef int count = <int>(stop - start)
+    pack_run(&job.left, start, count, panel)
     panel_scores(panel, count, &job.right, 0, job.n_right, job.scores + start * job.n_right)
     return 0
 

@@ -13,37 +13,15 @@ from fastcluster_vn._core.arrays cimport (
     get_row,
     stored,
 )
-from fastcluster_vn._core.types cimport floating, index_t, round_up
-from fastcluster_vn._simd.vector cimport (
-    D_LANES,
-    F_LANES,
-    lowest_bit,
-    prefetch,
-    vd,
-    vd_load,
-    vd_load_floats,
-    vd_splat,
-    vd_store_floats,
-    vf,
-    vf_abs,
-    vf_as_vi,
-    vf_lane,
-    vf_le,
-    vf_load,
-    vf_max,
-    vf_splat,
-    vf_store,
-    vi,
-    vi_bits,
-    vi_dot_pairs,
-    vi_load,
-    vi_splat,
-    vi_store,
-    vi_sum,
-)
+from fastcluster_vn._core.types cimport floating, index_t
+from fastcluster_vn._simd.vector cimport *
 
 cdef enum:
     STRIP = 2 * F_LANES  # a panel is a run of strips; a strip holds word 0 of its rows, word 1, ...
+
+
+cdef inline int32_t* lanes_of(const Panel* panel, unsigned r, index_t n_words) noexcept nogil:
+    return panel.words + r // STRIP * STRIP * n_words + r % STRIP
 
 
 cdef inline void spread_columns(
@@ -96,91 +74,104 @@ cdef float draw_in(
     return <float>excess if excess < 1e30 else INFINITY
 
 
+cdef struct Tally:
+    # Of the values that have been coded, lane by lane.
+    vf sq_size
+    vf largest
+    vi twice_half
+
+
+cdef inline Tally new_tally() noexcept nogil:
+    cdef Tally tally
+    tally.sq_size, tally.largest, tally.twice_half = vf_splat(0), vf_splat(0), vi_splat(0)
+    return tally
+
+
+cdef inline void measure(vf x, Tally* tally) noexcept nogil:
+    tally.sq_size = tally.sq_size + x * x
+    tally.largest = vf_max(tally.largest, vf_abs(x))
+
+
 cdef inline unsigned lanes_inside(
-    const float* values, index_t n_vectors, const Frame* frame, bint is_one_row
+    const Tally* tally, index_t n_terms, const Frame* frame
 ) noexcept nogil:
-    """A bit for each row that is within the frame: one in each lane, or one across them all."""
-    cdef index_t j
-    cdef vf x, size = vf_splat(0), largest = vf_splat(0), radius = vf_splat(frame.radius)
-    for j in range(n_vectors):
-        x = vf_load(values + j * F_LANES)
-        size = size + x * x
-        largest = vf_max(largest, vf_abs(x))
+    cdef vf size = tally.sq_size, radius = vf_splat(frame.radius)
     if frame.weight:
-        return vi_bits(vf_le(largest, radius) & vf_le(size, size))
-    cdef float total = 0
-    for j in range(F_LANES if is_one_row else 0):
-        total += vf_lane(size, j)
-    size = vf_splat(total) if is_one_row else size
+        return vi_bits(vf_le(tally.largest, radius) & vf_le(size, size))
     # The sum has rounded; a row this near the edge is measured again in float64.
-    return vi_bits(vf_le(size * vf_splat(1 + 1.2e-7 * (n_vectors + 18)), radius * radius))
+    return vi_bits(vf_le(size * vf_splat(1 + 1.2e-7 * (n_terms + 18)), radius * radius))
 
 
-cdef inline vi rounded(const float* values) noexcept nogil:
-    """The low 16 bits are the nearest integer."""
-    return vf_as_vi(vf_load(values) + vf_splat(12582912.0))
+cdef inline vi rounded(vf x) noexcept nogil:
+    """The nearest integer, in the low 16 bits."""
+    return vf_as_vi(x + vf_splat(12582912.0)) & vi_splat(0xFFFF)
 
 
-cdef inline vi twice_halves(vi word, const Frame* frame) noexcept nogil:
-    return vi_dot_pairs(word, vi_splat(frame.weight * 0x10001) if frame.weight else word)
+cdef inline void add_word(vi word, const Frame* frame, Tally* tally) noexcept nogil:
+    cdef vi factor = vi_splat(frame.weight * 0x10001) if frame.weight else word
+    tally.twice_half = tally.twice_half + vi_dot_pairs(word, factor)
 
 
-cdef inline void shift_row(
-    const floating* row, index_t n_features, const Frame* frame, const char* next_row, float* values
+cdef inline vd shifted(const floating* row, index_t j, const Frame* frame) noexcept nogil:
+    return (vd_widen(row + j) - vd_load(frame.origin + j)) * vd_splat(frame.scale)
+
+
+cdef inline void encode_values(
+    const floating* row, index_t j, vi fresh, bint shifts, const Frame* frame, int16_t* code,
+    Tally* tally,
 ) noexcept nogil:
-    cdef const double* origin = frame.origin
-    cdef vd x, scale = vd_splat(frame.scale)
-    cdef index_t j, first = 0
-    while first + 16 <= n_features:
-        for j from 0 <= j < 16 * <index_t>sizeof(floating) by 64:
-            prefetch(next_row + first * sizeof(floating) + j)
-        for j from first <= j < first + 16 by D_LANES:
-            if floating is float:
-                x = vd_load_floats(row + j)
-            else:
-                x = vd_load(row + j)
-            vd_store_floats(values + j, (x - vd_load(origin + j)) * scale)
-        first += 16
-    for j in range(first, n_features):
-        values[j] = <float>((row[j] - origin[j]) * frame.scale)
+    """A vector's worth from column j on, of which only the `fresh` lanes are tallied."""
+    cdef vf x
+    if shifts:
+        x = vf_from_vds(shifted(row, j, frame), shifted(row, j + F_LANES - D_LANES, frame))
+    else:
+        x = vf_load(<const float*>row + j)
+    vi_store_shorts(code + j, rounded(x))
+    x = vf_select(fresh, x, vf_splat(0))
+    measure(x, tally)
+    add_word(rounded(x), frame, tally)
 
 
-cdef inline void encode_by_rows(
-    const Rows* X, const index_t* rows, int count, const Frame* frame, Panel* panel, double* scratch
+cdef inline Tally encode_row(
+    const floating* row, index_t n_features, bint shifts, const Frame* frame, index_t ahead,
+    int16_t* code,
 ) noexcept nogil:
-    """Each row along the lanes; only its finished words are laid across them."""
-    cdef index_t j, i, n_features = X.n_features, n_words = (n_features + 1) // 2
-    cdef index_t padded = round_up(n_features, 32)
-    cdef float* values = <float*>scratch
-    cdef int32_t* integers = <int32_t*>(values + padded)
-    cdef int32_t* row_words = integers + padded
-    cdef double* buffer = scratch + 2 * padded
-    cdef const char* row
-    cdef int32_t* words
-    cdef unsigned r
-    cdef vi total
-    for j in range(n_features, padded):
-        values[j] = 0
-    for r in range(<unsigned>count):
-        i, row = rows[r], X.data + rows[r] * X.row_step
+    """Unless it `shifts`, the row is float32 and in the frame already."""
+    cdef Tally tally = new_tally()
+    cdef index_t at, j, last = n_features - F_LANES
+    for j from 0 <= j < last by F_LANES:
+        for at from 0 <= at < F_LANES * <index_t>sizeof(floating) by 64:
+            prefetch(<const char*>(row + j) + ahead + at)
+        encode_values(row, j, vi_splat(-1), shifts, frame, code, &tally)
+    cdef vi fresh = vi_le(vi_splat(-n_features & (F_LANES - 1)), vi_iota())
+    encode_values(row, last, fresh, shifts, frame, code, &tally)
+    return tally
+
+
+cdef void encode_by_rows(
+    const Rows* X, const index_t* rows, int count, const Frame* shared, Codes* codes, index_t first,
+    double* scratch,
+) noexcept nogil:
+    """Each row along the lanes."""
+    cdef Frame frame = shared[0]
+    cdef index_t i, r, d = X.n_features, ahead = 2 * X.row_step
+    cdef float* values = <float*>(scratch + d)
+    cdef const float* floats
+    cdef int16_t* code
+    cdef Tally tally
+    for r in range(first, first + count):
+        i, code = rows[r - first], <int16_t*>(codes.words + r * codes.n_words)
+        code[2 * codes.n_words - 1], codes.excess[r] = 0, 0
         if X.item == FLOAT32:
-            shift_row(<const float*>row, n_features, frame, row + 2 * X.row_step, values)
+            floats = <const float*>(X.data + i * X.row_step)
+            tally = encode_row(floats, d, True, &frame, ahead, code)
         else:
-            shift_row(get_row(X, i, buffer), n_features, frame, row + 2 * X.row_step, values)
-        panel.excess[r] = 0
-        if lanes_inside(values, padded // F_LANES, frame, True) != (1U << F_LANES) - 1:
-            panel.excess[r] = draw_in(X, i, frame, values, 1, buffer)
-        for j from 0 <= j < padded by F_LANES:
-            vi_store(integers + j, rounded(values + j))
-        for j in range(padded):
-            (<int16_t*>row_words)[j] = <int16_t>integers[j]
-        total = vi_splat(0)
-        for j from 0 <= j < n_words by F_LANES:
-            total = total + twice_halves(vi_load(row_words + j), frame)
-        panel.halves[r] = vi_sum(total) >> 1
-        words = panel.words + r // STRIP * STRIP * n_words + r % STRIP
-        for j in range(n_words):
-            words[j * STRIP] = row_words[j]
+            tally = encode_row(get_row(X, i, scratch), d, True, &frame, ahead, code)
+        tally.sq_size = vf_splat(vf_sum(tally.sq_size))
+        if lanes_inside(&tally, d // F_LANES + 1, &frame) != (1U << F_LANES) - 1:
+            codes.excess[r] = draw_in(X, i, &frame, values, 1, scratch)
+            tally = encode_row(<const float*>values, d, False, &frame, 0, code)
+        codes.halves[r] = vi_sum(tally.twice_half) >> 1
 
 
 cdef inline void encode_by_columns(
@@ -192,7 +183,8 @@ cdef inline void encode_by_columns(
     cdef int32_t* words
     cdef int first, lane
     cdef unsigned outside
-    cdef vi word, total
+    cdef vi word
+    cdef Tally tally
     vi_store(<int32_t*>values + n_features * F_LANES, vi_splat(0))
     for first from 0 <= first < (count + STRIP - 1) // STRIP * STRIP by F_LANES:
         vf_store(panel.excess + first, vf_splat(0))
@@ -206,30 +198,91 @@ cdef inline void encode_by_columns(
             spread_columns(<const int32_t*>X.data, X, rows, first, count, frame, values)
         else:
             spread_columns(<const uint8_t*>X.data, X, rows, first, count, frame, values)
-        outside = ~lanes_inside(values, n_features, frame, False) & ((1 << F_LANES) - 1)
+        tally = new_tally()
+        for j in range(n_features):
+            measure(vf_load(values + j * F_LANES), &tally)
+        outside = ~lanes_inside(&tally, n_features, frame) & ((1 << F_LANES) - 1)
         while outside:
             lane = lowest_bit(outside)
             outside &= outside - 1
             i = rows[min(first + lane, count - 1)]
             panel.excess[first + lane] = draw_in(X, i, frame, values + lane, F_LANES, buffer)
-        words = panel.words + first // STRIP * STRIP * n_words + first % STRIP
-        total = vi_splat(0)
+        words = lanes_of(panel, first, n_words)
         for j in range(n_words):
-            word = rounded(values + 2 * j * F_LANES) & vi_splat(0xFFFF)
-            word = word | ((rounded(values + (2 * j + 1) * F_LANES) & vi_splat(0xFFFF)) << 16)
+            word = rounded(vf_load(values + 2 * j * F_LANES))
+            word = word | (rounded(vf_load(values + (2 * j + 1) * F_LANES)) << 16)
             vi_store(words + j * STRIP, word)
-            total = total + twice_halves(word, frame)
-        vi_store(panel.halves + first, total >> 1)
+            add_word(word, frame, &tally)
+        vi_store(panel.halves + first, tally.twice_half >> 1)
+
+
+cdef inline bint has_long_rows(const Rows* X) noexcept nogil:
+    return X.n_features >= 32 and X.packed
 
 
 cdef void encode_panel(
     const Rows* X, const index_t* rows, int count, const Frame* frame, Panel* panel, double* scratch
 ) noexcept nogil:
-    """Code these rows straight into a panel. `scratch` holds 9 * (n_features + 1) doubles."""
-    if X.n_features < 32 or not X.packed:
+    """Code these rows straight into a panel."""
+    if not has_long_rows(X):
         encode_by_columns(X, rows, count, frame, panel, scratch)
+        return
+    cdef Codes codes
+    cdef int32_t* words[F_LANES]
+    cdef int first, r, size
+    codes.n_words = (X.n_features + 1) // 2
+    codes.words = <int32_t*>(scratch + 2 * X.n_features)
+    for first from 0 <= first < count by F_LANES:
+        size = min(<int>F_LANES, count - first)
+        codes.halves, codes.excess = panel.halves + first, panel.excess + first
+        encode_by_rows(X, rows + first, size, frame, &codes, 0, scratch)
+        for r in range(F_LANES):
+            words[r] = codes.words + min(r, size - 1) * codes.n_words
+            codes.halves[r] = codes.halves[min(r, size - 1)]
+        lay_across(words, codes.n_words, lanes_of(panel, first, codes.n_words))
+
+
+cdef void encode_rows(
+    const Rows* X, index_t first, int count, const Frame* frame, Codes* codes, Panel* panel,
+    double* scratch,
+) noexcept nogil:
+    """Store the codes of up to PANEL rows from `first` on. `panel` is only room to work in."""
+    cdef index_t rows[PANEL]
+    cdef int r
+    for r in range(count):
+        rows[r] = first + r
+    if has_long_rows(X):
+        encode_by_rows(X, rows, count, frame, codes, first, scratch)
     else:
-        encode_by_rows(X, rows, count, frame, panel, scratch)
+        encode_by_columns(X, rows, count, frame, panel, scratch)
+        unpack(panel, first, count, codes)
+
+
+cdef inline void lay_across(int32_t** rows, index_t n_words, int32_t* lanes) noexcept nogil:
+    """F_LANES rows of at least as many words. The last square overlaps the one before it."""
+    cdef vi square[F_LANES]
+    cdef index_t r, j, top
+    for top from 0 <= top < n_words by F_LANES:
+        j = min(top, n_words - F_LANES)
+        for r in range(F_LANES):
+            square[r] = vi_load(rows[r] + j)
+        flip_square(square)
+        for r in range(F_LANES):
+            vi_store(lanes + (j + r) * STRIP, square[r])
+
+
+cdef void pack_long(
+    const Codes* codes, const index_t* rows, int count, Panel* panel
+) noexcept nogil:
+    cdef int32_t* words[F_LANES]
+    cdef index_t i, first, r, n_words = codes.n_words
+    for first from 0 <= first < count by F_LANES:
+        for r in range(F_LANES):
+            i = rows[min(first + r, count - 1)]
+            words[r] = codes.words + i * n_words
+            prefetch(words[r] + (rows[count - 1] - rows[0] + 1) * n_words)
+            panel.halves[first + r], panel.excess[first + r] = codes.halves[i], codes.excess[i]
+        lay_across(words, n_words, lanes_of(panel, first, n_words))
 
 
 cdef inline void pack(
@@ -268,19 +321,20 @@ cdef void pack_panel(
         pack(codes, 4, rows, count, panel)
     elif codes.n_words == 5:
         pack(codes, 5, rows, count, panel)
-    else:
+    elif codes.n_words < F_LANES:
         pack(codes, codes.n_words, rows, count, panel)
+    else:
+        pack_long(codes, rows, count, panel)
 
 
-cdef void unpack_panel(const Panel* panel, index_t first, int count, Codes* codes) noexcept nogil:
-    """Store a panel as the rows from `first` on."""
+cdef void unpack(const Panel* panel, index_t first, int count, Codes* codes) noexcept nogil:
     cdef index_t j, n_words = codes.n_words
     cdef unsigned r
     cdef const int32_t* words
     cdef int32_t* target
     for r in range(<unsigned>count):
         target = codes.words + (first + r) * n_words
-        words = panel.words + r // STRIP * STRIP * n_words + r % STRIP
+        words = lanes_of(panel, r, n_words)
         for j in range(n_words):
             target[j] = words[j * STRIP]
         codes.halves[first + r] = panel.halves[r]

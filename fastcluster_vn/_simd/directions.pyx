@@ -5,13 +5,13 @@ from libc.math cimport fabs, sqrt
 from fastcluster_vn._core.arrays cimport copy_row, get_row
 from fastcluster_vn._simd.vector cimport (
     D_LANES,
+    flip_square,
     vd,
     vd_load,
     vd_lt,
     vd_splat,
     vd_sqrt,
     vd_store,
-    vd_transpose,
     vl_bits,
 )
 
@@ -65,7 +65,7 @@ cdef inline vd sq_lengths(const double** rows, index_t count) noexcept nogil:
     while j + D_LANES <= count:
         for r in range(D_LANES):
             square[r] = vd_load(rows[r] + j)
-        vd_transpose(square)
+        flip_square(square)
         for r in range(D_LANES):
             totals = totals + square[r] * square[r]
         j += D_LANES

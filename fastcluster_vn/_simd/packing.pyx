@@ -7,23 +7,23 @@ from fastcluster_vn._core.types cimport floating
 from fastcluster_vn._simd.distances cimport STRIP
 from fastcluster_vn._simd.vector cimport (
     D_LANES,
+    flip_square,
     vd,
     vd_load,
-    vd_load_floats,
     vd_store,
-    vd_transpose,
+    vd_widen,
 )
 
 
 cdef inline void one_by_one(
-    const stored** rows, index_t step, index_t first, index_t d, const double* origin, double* strip
+    const stored** rows, index_t step, index_t d, const double* origin, double* strip
 ) noexcept nogil:
     cdef index_t r, j
-    for j in range(first, d):
+    for j in range(d):
         for r in range(STRIP):
             strip[j * STRIP + r] = (<const stored*>(<const char*>rows[r] + j * step))[0]
     if origin != NULL:  # inside the loop, this test becomes a masked load from NULL, which traps
-        for j in range(first, d):
+        for j in range(d):
             for r in range(STRIP):
                 strip[j * STRIP + r] -= origin[j]
 
@@ -32,58 +32,67 @@ cdef inline void interleave(
     const floating** rows, index_t d, const double* origin, double* strip
 ) noexcept nogil:
     cdef vd square[D_LANES]
-    cdef index_t top, r, j = 0
-    while j + D_LANES <= d:
+    cdef index_t left, top, r, j
+    for left from 0 <= left < d by D_LANES:
+        j = min(left, d - D_LANES)  # the last square overlaps the one before it
         for top from 0 <= top < STRIP by D_LANES:
             for r in range(D_LANES):
-                if floating is float:
-                    square[r] = vd_load_floats(rows[top + r] + j)
-                else:
-                    square[r] = vd_load(rows[top + r] + j)
+                square[r] = vd_widen(rows[top + r] + j)
                 if origin != NULL:
                     square[r] = square[r] - vd_load(origin + j)
-            vd_transpose(square)
+            flip_square(square)
             for r in range(D_LANES):
                 vd_store(strip + (j + r) * STRIP + top, square[r])
-        j += D_LANES
-    one_by_one(rows, sizeof(floating), j, d, origin, strip)
+
+
+cdef inline void by_columns(
+    const stored* top, index_t step, index_t d, double* strip
+) noexcept nogil:
+    """For rows that are adjacent in each column."""
+    cdef index_t r, j
+    cdef double values[STRIP]
+    for j in range(d):
+        for r in range(STRIP):
+            values[r] = (<const stored*>(<const char*>top + j * step))[r]
+        for r in range(STRIP):
+            strip[j * STRIP + r] = values[r]
+
+
+cdef inline void pack_as(
+    const stored* data, Rows X, const index_t* ids, index_t first, index_t count,
+    const double* origin, double* strips,
+) noexcept nogil:
+    cdef const stored* rows[STRIP]
+    cdef index_t top, r, i, d = X.n_features
+    cdef bint are_adjacent = X.row_step == sizeof(stored) and ids == NULL and origin == NULL
+    for top from 0 <= top < count by STRIP:
+        if are_adjacent and top + STRIP <= count:
+            by_columns(data + first + top, X.column_step, d, strips + top * d)
+            continue
+        for r in range(STRIP):
+            i = first + min(top + r, count - 1)
+            rows[r] = <const stored*>(X.data + (i if ids == NULL else ids[i]) * X.row_step)
+        if stored is double or stored is float:
+            if X.packed and d >= D_LANES:
+                if origin == NULL:
+                    interleave(rows, d, NULL, strips + top * d)
+                else:
+                    interleave(rows, d, origin, strips + top * d)
+                continue
+        one_by_one(rows, X.column_step, d, origin, strips + top * d)
 
 
 cdef void pack_rows(
     const Rows* X, const index_t* ids, index_t first, index_t count, const double* origin,
     double* strips,
 ) noexcept nogil:
-    cdef const char* rows[STRIP]
-    cdef index_t top, r, i, d = X.n_features, step = X.column_step
-    cdef const double* column
-    cdef double* strip
-    cdef bint by_column = (
-        X.item == FLOAT64 and X.row_step == sizeof(double) and ids == NULL and origin == NULL
-    )
-    for top from 0 <= top < count by STRIP:
-        strip = strips + top * d
-        if by_column and top + STRIP <= count:
-            for i in range(d):
-                column = <const double*>(X.data + i * step) + first + top
-                for r from 0 <= r < STRIP by D_LANES:
-                    vd_store(strip + i * STRIP + r, vd_load(column + r))
-            continue
-        for r in range(STRIP):
-            i = first + min(top + r, count - 1)
-            rows[r] = X.data + (i if ids == NULL else ids[i]) * X.row_step
-        if X.item == FLOAT64 and X.packed and origin == NULL:
-            interleave(<const double**>rows, d, NULL, strip)
-        elif X.item == FLOAT64 and X.packed:
-            interleave(<const double**>rows, d, origin, strip)
-        elif X.item == FLOAT64:
-            one_by_one(<const double**>rows, step, 0, d, origin, strip)
-        elif X.item == FLOAT32 and X.packed:
-            interleave(<const float**>rows, d, origin, strip)
-        elif X.item == FLOAT32:
-            one_by_one(<const float**>rows, step, 0, d, origin, strip)
-        elif X.item == INT64:
-            one_by_one(<const int64_t**>rows, step, 0, d, origin, strip)
-        elif X.item == INT32:
-            one_by_one(<const int32_t**>rows, step, 0, d, origin, strip)
-        else:
-            one_by_one(<const uint8_t**>rows, step, 0, d, origin, strip)
+    if X.item == FLOAT64:
+        pack_as(<const double*>X.data, X[0], ids, first, count, origin, strips)
+    elif X.item == FLOAT32:
+        pack_as(<const float*>X.data, X[0], ids, first, count, origin, strips)
+    elif X.item == INT64:
+        pack_as(<const int64_t*>X.data, X[0], ids, first, count, origin, strips)
+    elif X.item == INT32:
+        pack_as(<const int32_t*>X.data, X[0], ids, first, count, origin, strips)
+    else:
+        pack_as(<const uint8_t*>X.data, X[0], ids, first, count, origin, strips)

@@ -10,9 +10,9 @@ from fastcluster_vn._simd.vector cimport (
     vd,
     vd_abs,
     vd_load,
-    vd_load_floats,
     vd_splat,
     vd_store,
+    vd_widen,
 )
 
 cdef enum Term:
@@ -25,13 +25,6 @@ cdef inline bint has_floats(const Rows* X) noexcept nogil:
 
 cdef inline const float* floats(const Rows* X, index_t i) noexcept nogil:
     return <const float*>(X.data + i * X.row_step)
-
-
-cdef inline vd widened(const floating* values) noexcept nogil:
-    if floating is float:
-        return vd_load_floats(values)
-    else:
-        return vd_load(values)
 
 
 cdef inline double total_of(
@@ -48,7 +41,7 @@ cdef inline double total_of(
             sums[v] = vd_splat(0)
         while j + IN_ORDER <= count:
             for v in range(IN_ORDER // D_LANES):
-                a, b = widened(x + j + v * D_LANES), vd_load(y + j + v * D_LANES)
+                a, b = vd_widen(x + j + v * D_LANES), vd_load(y + j + v * D_LANES)
                 a = a * b if term == PRODUCT else a - b
                 sums[v] += a * a if term == SQUARE else vd_abs(a) if term == ABSOLUTE else a
             j += IN_ORDER
@@ -107,7 +100,7 @@ cdef inline void accumulate(
     cdef vd value, before, after, taken, lost
     cdef index_t j = 0
     while j + D_LANES <= count:
-        value, before = widened(x + j) * vd_splat(weight), vd_load(sums + j)
+        value, before = vd_widen(x + j) * vd_splat(weight), vd_load(sums + j)
         after = before + value
         vd_store(sums + j, after)
         if errors != NULL:

@@ -10,22 +10,15 @@ from fastcluster_vn._simd.vector cimport (
     prefetch,
     vd,
     vd_load,
-    vd_load_floats,
     vd_max,
     vd_min,
     vd_splat,
     vd_store,
+    vd_widen,
 )
 
 cdef enum:
     AHEAD = 6  # rows: they lie too far apart for the processor to foresee
-
-
-cdef inline vd widened(const floating* values) noexcept nogil:
-    if floating is float:
-        return vd_load_floats(values)
-    else:
-        return vd_load(values)
 
 
 cdef inline void add_share(
@@ -42,7 +35,7 @@ cdef inline void add_share(
         prefetch(next_row + first * sizeof(floating))
         for v in range(8 // D_LANES):
             j = first + v * D_LANES
-            rise = vd_min(widened(distances + j), high) - low
+            rise = vd_min(vd_widen(distances + j), high) - low
             above = vd_max(rise, zero)
             vd_store(own + j, vd_load(own + j) + weight * above)
             if gains:
