@@ -150,18 +150,28 @@ class Network(ClusterMixin, BaseEstimator):
     def _reviewed(
         self, memory: Memory, units: np.ndarray, space: Space
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        sample = memory.sample(self.n_steps_)
-        matcher = Matcher(sample, None, space, len(units))
-        winners = matcher.winners(units)
-        # It may come from a file, and unit vectors hide a row's scale from the search.
-        if matcher.search.met_non_finite or space.on_sphere:
-            check_values(sample, space.run, fitting=False)
-        if not memory.review(winners, matcher.distances(), self.n_steps_):
+        fits = [_fit_of(*part, units, space) for part in memory.parts(self.n_steps_)]
+        winners, distances = map(np.concatenate, zip(*fits, strict=True))
+        if not memory.review(winners, distances, self.n_steps_):
             return units, None
+        sample = memory.sample(self.n_steps_)
         units, self._n_decay_rows = self._replayed(sample, units, space), 0
+        matcher = Matcher(sample, None, space, len(units))
         winners = matcher.winners(units)
         memory.note_replay(matcher.distances(), self.n_steps_)
         return units, winners
+
+
+def _fit_of(
+    rows: np.ndarray, chosen: np.ndarray | slice, units: np.ndarray, space: Space
+) -> tuple[np.ndarray, np.ndarray]:
+    """(winners, distances) of some remembered rows."""
+    matcher = Matcher(rows, None, space, len(units))
+    winners = matcher.winners(units)
+    # They may come from a file, and unit vectors hide a row's scale from the search.
+    if matcher.search.met_non_finite or space.on_sphere:
+        check_values(rows, space.run, fitting=False)
+    return winners[chosen], matcher.distances()[chosen]
 
 
 def checked_reaches(name: str, first: Any, last: Any, default: float) -> tuple[float, float]:

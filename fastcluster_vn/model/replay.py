@@ -9,8 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._core.vectors import weighted_sum
+
 _LEAST_ROWS = 2048
 _ROWS_PER_UNIT = 16
+_LARGE = 1 << 20  # bytes, which take longer to copy than a second search takes to set up
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # its multiples are spread evenly over any run or period
 _WINDOWS = np.array([1 / 256, 1 / 64, 1 / 16, 1 / 4])  # the shares of a stream that are its latest
 _CALM_GROWTH, _DRIFTING_GROWTH = 1 / 32, 1 / 256  # of a stream, from one review to the next
@@ -39,9 +42,24 @@ class Memory:
 
     def sample(self, n_steps: int) -> np.ndarray:
         """The rows in the order in which they came, less those that the stream has outgrown."""
-        kept = [self._drawn(steps, n_steps) for steps in self.steps]
-        self.pieces, self.steps = _joined(self.pieces, kept), _joined(self.steps, kept)
+        self._join([self._drawn(steps, n_steps) for steps in self.steps], 0)
         return self.pieces[0]
+
+    def parts(self, n_steps: int) -> list[tuple[np.ndarray, np.ndarray | slice]]:
+        """`sample` as (rows, which of them count): a large first piece is slow to copy, so it
+        keeps its outgrown rows while they are few."""
+        kept = [self._drawn(steps, n_steps) for steps in self.steps]
+        bulk = self.pieces[0]
+        if bulk.nbytes < _LARGE or _STALE_GROWTH * len(kept[0]) < len(bulk):
+            self._join(kept, 0)
+            return [(self.pieces[0], slice(None))]
+        self._join(kept, 1)
+        return [(bulk, kept[0]), *((rest, slice(None)) for rest in self.pieces[1:] if len(rest))]
+
+    def _join(self, kept: list[np.ndarray], first: int) -> None:
+        if first < len(kept):
+            self.pieces = [*self.pieces[:first], _joined(self.pieces[first:], kept[first:])]
+            self.steps = [*self.steps[:first], _joined(self.steps[first:], kept[first:])]
 
     def _drawn(self, steps: np.ndarray, n_steps: int) -> np.ndarray:
         share = max(_LEAST_ROWS, _ROWS_PER_UNIT * self.n_units) / n_steps
@@ -73,17 +91,17 @@ def shared_out(total: float, winners: np.ndarray, like: np.ndarray) -> np.ndarra
     return np.diff(ends if like.dtype.kind == "f" else ends.round(), prepend=0).astype(like.dtype)
 
 
-def _joined(pieces: list[np.ndarray], kept: list[np.ndarray]) -> list[np.ndarray]:
+def _joined(pieces: list[np.ndarray], kept: list[np.ndarray]) -> np.ndarray:
     ends = np.cumsum([len(at) for at in kept])
     joined = np.empty((ends[-1], *pieces[0].shape[1:]), np.result_type(*{p.dtype for p in pieces}))
     for piece, at, end in zip(pieces, kept, ends, strict=True):
         # "clip" spares a buffer that would guard against bad indices.
         piece.astype(joined.dtype, copy=False).take(at, 0, joined[end - len(at) : end], "clip")
-    return [joined]
+    return joined
 
 
 def _cost(distances: np.ndarray) -> float:
-    return float(np.einsum("i,i", distances, distances) / len(distances))
+    return weighted_sum(distances, squared=True) / len(distances)
 
 
 def _ends_differently(cells: np.ndarray) -> bool:

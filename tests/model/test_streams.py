@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastcluster_vn import SOM, CompetitiveLearning, load, save
+from fastcluster_vn.model import replay
 
 from support import blobs
 
@@ -94,6 +95,29 @@ def test_a_stream_refuses_another_metric_and_a_new_fit_takes_it(make):
     with pytest.raises(ValueError, match="partial_fit cannot go on after metric has changed"):
         model.partial_fit(X)
     assert_array_equal(model.fit(X).cluster_centers_, make(metric="cosine").fit(X).cluster_centers_)
+
+
+@each_network
+def test_a_sample_left_in_place_teaches_the_same(make, monkeypatch):
+    X = np.concatenate([blobs(12_000, 4, 8)[0], by_cluster(9000) + 3])
+    joined = streamed(make(), X, 300)
+    monkeypatch.setattr(replay, "_LARGE", 0)
+    in_place, sizes = make(), []
+    for chunk in np.split(X, 70):
+        sizes.append(sum(map(len, in_place.partial_fit(chunk)._memory["pieces"])))
+    assert_array_equal(in_place.cluster_centers_, joined.cluster_centers_)
+    assert joined._memory["replayed_at"] > 12_000
+    assert 2300 < max(sizes) < 2700
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (1e200, "scale")])
+def test_a_spoilt_sample_is_refused(metric, value, cause):
+    X = blobs(300, 4, 8)[0]
+    model = CompetitiveLearning(3, metric=metric, random_state=0).partial_fit(X)
+    model._memory["pieces"][0][5, 1] = value
+    with pytest.raises(ValueError, match=cause):
+        model.partial_fit(X)
 
 
 def test_a_map_keeps_its_grid():
