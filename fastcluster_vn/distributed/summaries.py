@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.checks import check_bool, check_int, check_n_clusters, seed_from
 from .._core.parallel import Run
+from .._core.vectors import weighted_sum
 from .._search.labelling import nearest_centers
 from .._search.metric import Metric
 from .._search.pairwise import nearest_of
@@ -14,7 +15,6 @@ from .._search.points import Points
 from ..hierarchy import birch, cure
 from ..hierarchy.cf_tree import CFTree
 from ..partition import clara
-from ..partition.medoids import total_cost
 from ..partition.seeding import dense_rows
 from .chunks import Chunk, Chunks, has_no_rows
 from .estimator import OnChunks
@@ -192,7 +192,7 @@ def _distances(chunk: Chunk, metric: Metric, medoids: Any) -> np.ndarray:
 
 
 def _cost(chunk: Chunk, metric: Metric, medoids: Any) -> float:
-    return total_cost(_distances(chunk, metric, medoids), chunk.weights)
+    return weighted_sum(_distances(chunk, metric, medoids), chunk.weights)
 
 
 def _chances(chunk: Chunk, metric: Metric, medoids: Any, floor: float) -> np.ndarray:

@@ -14,7 +14,7 @@ from ..partition.seeding import INITS, Seeder
 from ..partition.space import Space
 from .codebook import Matcher, as_shown, distinct_rows, means_of
 from .network import STEPS_PER_UNIT, Network, checked_reaches
-from .online import Schedule, count_rows, rounds, train
+from .online import MIN_ROUNDS, Schedule, count_rows, has_leads, rounds, train
 from .replay import shared_out
 from .starts import checked_start
 
@@ -137,7 +137,8 @@ class CompetitiveLearning(Network):
             n_epochs = self._checked_epochs(max(2, math.ceil(5 * STEPS_PER_UNIT * k / n_rows)))
             schedule = Schedule(self._checked_rates(), self._reaches(), n_epochs * n_rows)
             units = self._start(X, weights, space, rng)
-            matcher = Matcher(X, weights, space, k, passes=1 + settle + min(n_epochs, 8))
+            n_searches = min(n_epochs, MIN_ROUNDS) * has_leads(None, schedule.reach, space)
+            matcher = Matcher(X, weights, space, k, passes=1 + settle + n_searches)
             self.wins_ = np.zeros(k, np.intp)
             run.begin("Competitive learning", max(schedule.n_steps, 1))
             for order in rounds(X, weights, n_epochs, shuffle, rng):
@@ -170,7 +171,7 @@ class CompetitiveLearning(Network):
                 units = self._start(X, weights, space, rng)
                 self.wins_ = np.zeros(len(units), np.intp)
             k, reaches = len(units), self._reaches()
-            matcher = Matcher(X, weights, space, k, passes=1 + (reaches is None))
+            matcher = Matcher(X, weights, space, k, passes=1 + has_leads(None, reaches, space))
             units, wins, replayed = self._learn_chunk(X, matcher, units, None, reaches)
             self.wins_ = self.wins_ + wins
             if replayed is not None:

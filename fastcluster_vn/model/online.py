@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.checks import seed_from
+from ..partition.space import Space
 from . import _online
 from ._order import shuffle_epochs
 from ._winners import follow_leads
 from .codebook import Matcher
 from .lattice import Lattice
 
-_MIN_ROUNDS = 8
+MIN_ROUNDS = 8
 _ROUND_ROWS = 1 << 16
 
 
@@ -51,7 +52,7 @@ def rounds(
     to within one time an epoch.
     """
     n_rows = count_rows(X, weights)
-    most = max(1, min(n_epochs // _MIN_ROUNDS, _ROUND_ROWS // n_rows))
+    most = max(1, min(n_epochs // MIN_ROUNDS, _ROUND_ROWS // n_rows))
     if weights is not None:
         rows = np.flatnonzero(weights)
         ends = np.cumsum(weights[rows] * (n_rows / weights.sum()))[:-1]
@@ -64,6 +65,11 @@ def rounds(
         yield order.ravel()
 
 
+def has_leads(lattice: Lattice | None, reach: tuple[float, float] | None, space: Space) -> bool:
+    """Whether training begins with a search, whose winners mostly stand: only they are moved."""
+    return lattice is None and reach is None and not space.on_sphere
+
+
 def train(
     X: np.ndarray,
     order: np.ndarray,
@@ -74,7 +80,7 @@ def train(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Show the rows `order` of X, which are the matcher's; returns (new units, their wins)."""
     space, wins, done = matcher.space, np.zeros(len(units), np.intp), 0
-    if lattice is None and schedule.reach is None and not space.on_sphere:
+    if has_leads(lattice, schedule.reach, space):
         matcher.winners(units)
         units = np.array(units, np.float64, order="C")
         done = follow_leads(matcher.search, order, units, wins, schedule)

@@ -7,10 +7,11 @@ import numpy as np
 
 from .._core.checks import check_int
 from .._core.parallel import Run
+from .._core.vectors import weighted_sum
 from .._search.metric import Metric
 from .._search.pairwise import nearest_of
 from .._search.points import Points
-from .medoids import MedoidModel, points_at, total_cost
+from .medoids import MedoidModel, points_at
 from .pam import find_medoids
 
 CHUNK_VALUES = 1 << 22  # rows that must be converted for the metric are converted this many at once
@@ -145,7 +146,7 @@ class _Draws:
 
     def offer(self, points: Points, found: np.ndarray) -> float:
         labels, distances = self.nearest(points.take(found))
-        if (cost := total_cost(distances, self.weights)) < self.cost:
+        if (cost := weighted_sum(distances, self.weights)) < self.cost:
             self.cost, self.medoids = cost, self.sample[found]
             self.labels, self.distances = labels, distances
             self.sampler.favour(distances, cost)

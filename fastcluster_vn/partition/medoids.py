@@ -16,6 +16,7 @@ from .._core.columns import as_table, is_frame
 from .._core.inputs import check_weights
 from .._core.parallel import Run
 from .._core.state import check_fitted, keeping_state
+from .._core.vectors import weighted_sum
 from .._search.metric import ALWAYS_DENSE, Metric
 from .._search.pairwise import distance_matrix, nearest_of
 from .._search.points import Points
@@ -68,7 +69,7 @@ class MedoidModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
                 points_at(metric, rows, medoids, run).stored(),
                 medoids,
                 _centers(metric, X, rows, medoids),
-                total_cost(distances, weights),
+                weighted_sum(distances, weights),
                 len(set(self.labels_[medoids].tolist())),
             )
         return self
@@ -101,7 +102,7 @@ class MedoidModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of distances to the nearest medoid."""
         distances = self._against_medoids(nearest_of, X)[1]
-        return -total_cost(distances, check_weights(sample_weight, len(distances)))
+        return -weighted_sum(distances, check_weights(sample_weight, len(distances)))
 
     def _against_medoids(self, measure: Any, X: Any) -> Any:
         check_fitted(self, "labels_")
@@ -132,10 +133,6 @@ def assigned(points: Points, medoids: np.ndarray, run: Run) -> tuple[np.ndarray,
     """The medoids in rising order, and each point's label and distance."""
     medoids = np.sort(medoids)
     return medoids, *nearest_of(points, points.take(medoids), run)
-
-
-def total_cost(distances: np.ndarray, weights: np.ndarray | None) -> float:
-    return float((distances if weights is None else distances * weights).sum())
 
 
 def _centers(metric: Metric, X: Any, rows: Any, medoids: np.ndarray) -> Any:

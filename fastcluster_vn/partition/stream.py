@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.vectors import rows_at
+from .._core.vectors import rows_at, weighted_sum
 from .._search.metric import Metric
 from .._search.nearest import center_search, sq_errors
 from .._search.nearest_base import CenterSearch
@@ -41,7 +41,7 @@ class Stream:
         sums = ClusterSums(batch, weights, len(centers), run)
         sums.update(labels := search.assign(centers))
         costs = search.costs() if weights is None else search.costs() * weights
-        error = float(costs.sum() / (len(costs) if weights is None else weights.sum()))
+        error = weighted_sum(costs) / (len(costs) if weights is None else weighted_sum(weights))
         if reassignment_ratio > 0 and len(centers) > 1:
             centers, counts = self._reassign(
                 batch, weights, labels, costs, sums, space, reassignment_ratio
