@@ -50,3 +50,17 @@ cdef class CenterSearch:
 
 cdef inline float rounded_up(double loss) noexcept nogil:
     return <float>(loss * 1.000001 + 1e-30) if loss < 1e37 else INFINITY
+
+
+cdef inline bint is_too_far(double cost, double order) noexcept nogil:
+    """Whether a row's least cost shows that it is not finite, or past the limit of scale."""
+    return not cost < (1e140 if order == 1 else 1e280)
+
+
+# Nanoseconds to scan a row of d columns against k centres.
+cdef inline double time_by_tiles(double d, double k, double order) noexcept:
+    return 0.6 + 0.3 * d + k * (0.17 + (0.05 if order == 1 or order == 2 else 1) * d)
+
+
+cdef inline double time_by_codes(double d, double k) noexcept:
+    return 4.2 + 0.3 * d + 0.01 * k * (d + 8)

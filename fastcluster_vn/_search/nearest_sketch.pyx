@@ -14,7 +14,7 @@ from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy
 
 from fastcluster_vn._core.parallel cimport Run, parallel_for
-from fastcluster_vn._search.nearest_base cimport rounded_up
+from fastcluster_vn._search.nearest_base cimport is_too_far, rounded_up, time_by_codes
 from fastcluster_vn._search.table cimport own_buffer
 from fastcluster_vn._simd.code_tiles cimport at_least, panel_nearest, panel_within, score_limit
 from fastcluster_vn._simd.codes cimport FAR, PANEL, Panel
@@ -47,7 +47,7 @@ cdef class SketchSearch(CenterSearch):
     ):
         super().__init__(X, order, n_centers, run)
         self.sketch, self.scale = sketch, sketch.frame.scale
-        self.scan_cost = 6 + 0.3 * self.X.n_features + 0.01 * n_centers * (self.X.n_features + 8)
+        self.scan_cost = time_by_codes(self.X.n_features, n_centers)
         sketch.make_room(n_centers, &self.codes, &self.heads)
         self.doubts = <Doubts*>self.arena.empty(run.n_threads, sizeof(Doubts))
         self.hits = <Hit*>self.arena.empty(run.n_threads * (n_centers + 8), sizeof(Hit))
@@ -194,7 +194,7 @@ cdef class SketchSearch(CenterSearch):
             if self.has_rings:
                 distance = min((self.root(nearest[r]) + self.root(distance)) * self.scale, 1e30)
                 self.slot[rows[r]] = self.label[rows[r]] * RINGS + ring_of(<float>distance)
-            if not nearest[r] < 1e280:
+            if is_too_far(nearest[r], self.order):
                 self.met_non_finite = True
 
     cdef void measure(

@@ -191,6 +191,12 @@ cdef inline void sweep_rows(
     while height > 1 and r + height <= n_rows:
         sweep(case, height, f, rows + r, strips, start, stop, out + r * out_step, out_step)
         r += height
+    if height > 4 and r + 4 <= n_rows:
+        sweep(case, 4, f, rows + r, strips, start, stop, out + r * out_step, out_step)
+        r += 4
+    if height > 2 and r + 2 <= n_rows:
+        sweep(case, 2, f, rows + r, strips, start, stop, out + r * out_step, out_step)
+        r += 2
     while r < n_rows:
         sweep(case, 1, f, rows + r, strips, start, stop, out + r * out_step, out_step)
         r += 1

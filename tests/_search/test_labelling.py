@@ -25,7 +25,8 @@ LAYOUTS = {
 @pytest.mark.parametrize("p", [1, 2, 3])
 def test_equals_the_oracle_with_ties(layout, p):
     rng = np.random.default_rng(0)
-    for n, k, d in (1, 1, 1), (1, 200, 9), (3, 11, 700), (9, 8, 3), (700, 5, 2), (3000, 70, 13):
+    few = (1, 1, 1), (1, 200, 9), (3, 11, 700)
+    for n, k, d in *few, (4, 23, 300), (9, 8, 3), (700, 5, 2), (9000, 7, 1), (3000, 70, 13):
         X, centers = (LAYOUTS[layout](1.0 * rng.integers(4, size=(m, d))) for m in (n, k))
         expected = costs(X, centers.astype(float), p).argmin(axis=1)
         for narrow in False, True:
@@ -37,12 +38,13 @@ def test_equals_the_oracle_with_ties(layout, p):
 @pytest.mark.parametrize("n_samples", [1, 40, 30_000])
 @pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, sparse.csr_array])
 @pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (np.inf, "inf"), (1e200, "scale")])
-def test_bad_values_are_named(n_samples, convert, value, cause):
+@pytest.mark.parametrize(("p", "n_centers"), [(2, 50), (2, 2), (1, 50), (1.5, 3)])
+def test_bad_values_are_named(n_samples, convert, value, cause, p, n_centers):
     X = np.random.default_rng(0).normal(size=(n_samples + 50, 6))
-    centers, X = X[:50], X[50:]
+    centers, X = X[:n_centers], X[50:]
     X[-1, 4] = value
     with pytest.raises(ValueError, match=cause):
-        nearest_centers(convert(X), centers, Run())
+        nearest_centers(convert(X), centers, Run(), p)
 
 
 def test_centres_of_another_width_are_refused():
