@@ -1,3 +1,4 @@
 from .nearest_sketch import SketchSearch
 
-class WideSearch(SketchSearch): ...
+class WideSearch(SketchSearch):
+    zoom: float

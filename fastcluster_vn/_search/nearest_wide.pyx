@@ -1,4 +1,10 @@
-"""Nearest centres of wide rows, whose scores are dear: heads spare most, and none is made twice."""
+"""Nearest centres of wide rows, whose scores are dear: heads spare most, and none is made twice.
+
+In noisy data the centres lie close together near the middle, and a row's lead is less than the
+codes' error. Such centres are coded on a finer scale. The row's own rounding then matters little,
+since it shifts all its distances alike: the difference of those to a and b changes by at most
+2 |a - b| / (their sum) for each unit that the row moves (Dunkl and Williams 1964).
+"""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -27,10 +33,21 @@ cdef class WideSearch(SketchSearch):
     """For rows of more than NARROW columns."""
 
     cdef int32_t* scores  # a panel's, for each thread
+    cdef Codes finer  # the centres' codes, if `zoom` is above 1
+    cdef readonly double zoom
 
     def __init__(self, X, double order, index_t n_centers, Run run, Sketch sketch not None):
         super().__init__(X, order, n_centers, run, sketch)
         self.scores = <int32_t*>self.arena.empty(run.n_threads * PANEL * (n_centers + 1), 4)
+        cdef Codes unused
+        sketch.make_room(n_centers, &self.finer, &unused)
+        self.zoom = 1
+
+    cdef int prepare(self) except -1:
+        SketchSearch.prepare(self)
+        if self.X.n_samples >= 4 * self.n_centers:
+            self.zoom = self.sketch.zoom_in(&self.center_rows, &self.codes, &self.finer)
+        return 0
 
     cdef int scan(self, const index_t* rows, index_t count, int thread) except -1 nogil:
         cdef bint by_heads = self.sketch.has_heads
@@ -57,23 +74,37 @@ cdef class WideSearch(SketchSearch):
         cdef int32_t* scores = self.scores + thread * PANEL * (self.n_centers + 1)
         cdef index_t n_hits, n_pairs = 0
         cdef uint32_t doubtful = 0
-        cdef int32_t limit
+        cdef const Codes* codes = &self.finer if self.zoom > 1 else &self.codes
+        cdef double limit, reach
+        cdef int32_t score
         cdef int r
         self.sketch.load(rows, count, thread)
-        panel_nearest(panel, count, &self.codes, self.n_centers, labels, upper, lower, scores, NULL)
+        panel_nearest(panel, count, codes, self.n_centers, labels, upper, lower, scores, NULL)
         for r in range(PANEL):
             limits[r] = -FAR
         for r in range(count):
-            self.label[rows[r]], self.gap[rows[r]] = labels[r], lower[r] - upper[r]
-            if not lower[r] > upper[r]:
-                doubtful |= <uint32_t>1 << r
-                limit = score_limit(&self.codes, upper[r])
-                limits[r] = <int32_t>min(<double>limit - panel.halves[r], FAR)
-                limits[r] = FAR if limit == FAR else limits[r]
-                others[r] = INFINITY if limit == FAR else at_least(&self.codes, limit)
+            reach = self.finer_reach(upper[r], panel.excess[r]) if self.zoom > 1 else upper[r]
+            self.label[rows[r]], self.gap[rows[r]] = labels[r], (lower[r] - reach) * 0.999999
+            if lower[r] > reach:
+                continue
+            doubtful |= <uint32_t>1 << r
+            score = score_limit(codes, reach)
+            limit = (<double>score - panel.halves[r]) * self.zoom + 2 if score < FAR else FAR
+            limits[r] = <int32_t>limit if limit < FAR else FAR
+            others[r] = reach + codes.slack - self.codes.slack if limit < FAR else INFINITY
         if doubtful:
             n_hits = sieve_scores(scores, count, self.n_centers, limits, NULL, hits, &n_pairs)
             self.settle(rows, doubtful, hits, n_hits, others, thread)
+
+    cdef inline double finer_reach(self, double upper, double excess) noexcept nogil:
+        """From the bound on a row's least distance by finer codes: a centre whose distance by them
+        is above the result is truly farther than that one, by at least as much."""
+        cdef double rounding = 0.5 * self.codes.slack, nearest = upper - excess
+        cdef double width = 2 * (self.sketch.frame.radius + rounding) / self.zoom
+        # No centre is nearer than this, even with what the bound adds for its own rounding.
+        cdef double least = nearest - 2e-6 * upper - 60 - rounding
+        cdef double slope = width / least if 2 * least > width else 2
+        return nearest + slope * (rounding + excess) + 2 * rounding / self.zoom
 
     cdef float reach_of(self, index_t i, index_t c, int32_t score) noexcept nogil:
         cdef double excess = <double>self.sketch.codes.excess[i] + self.codes.excess[c]

@@ -29,4 +29,5 @@ cdef class Sketch:
     cdef readonly object origin
     cdef int make_room(self, index_t count, Codes* codes, Codes* heads) except -1
     cdef int encode(self, const Rows* Y, Codes* codes, Codes* heads) except -1
+    cdef double zoom_in(self, const Rows* Y, const Codes* codes, Codes* finer) except -1
     cdef void load(self, const index_t* rows, int count, int thread) noexcept nogil

@@ -30,8 +30,10 @@ from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport ceil_div, index_t
 from fastcluster_vn._simd.code_tiles cimport panel_scores
 from fastcluster_vn._simd.codes cimport (
+    FAR,
     PANEL,
     Codes,
+    Frame,
     Panel,
     encode_panel,
     encode_rows,
@@ -50,14 +52,16 @@ cdef enum:
 
 HEAD_MIN_FEATURES = 3 * HEAD
 cdef double LONGEST = 32600  # leaves the heads room to round, within int16
+cdef double LEAST_ZOOM = 1.5
 cdef double ROUNDING = 0.51  # of a coordinate, with what float32 adds on the way
 
 
 cdef struct Encoding:
     void* sketch
     const Rows* Y
+    const Frame* frame
     Codes* codes
-    Codes* heads
+    Codes* heads  # or NULL
 
 
 cdef void write_heads(
@@ -85,15 +89,24 @@ cdef void write_heads(
 cdef int encode_block(void* data, index_t start, index_t stop, int thread) except -1 nogil:
     cdef Encoding* job = <Encoding*>data
     cdef Bench* bench = &(<Sketch>job.sketch).benches[thread]
-    cdef const Frame* frame = &(<Sketch>job.sketch).frame
     cdef index_t first
     cdef int count
     for first from start <= first < stop by PANEL:
         count = <int>min(<index_t>PANEL, stop - first)
-        encode_rows(job.Y, first, count, frame, job.codes, &bench.panel, bench.scratch)
-        if (<Sketch>job.sketch).has_heads:
+        encode_rows(job.Y, first, count, job.frame, job.codes, &bench.panel, bench.scratch)
+        if job.heads != NULL:
             pack_run(job.codes, first, count, &bench.panel)
             write_heads(<Sketch>job.sketch, &bench.panel, first, count, job.heads)
+    return 0
+
+
+cdef int encode_all(
+    Sketch sketch, const Rows* Y, Frame frame, Codes* codes, Codes* heads
+) except -1:
+    cdef Encoding job = Encoding(<void*>sketch, Y, &frame, codes, heads)
+    cdef index_t block = PANEL * ceil_div(1024, Y.n_features)
+    with nogil:
+        parallel_for(sketch.run, encode_block, &job, Y.n_samples, block, 5 + Y.n_features)
     return 0
 
 
@@ -231,7 +244,7 @@ cdef class Sketch:
         self.codes.n_words, self.codes.weight = ceil_div(n_features, 2), self.frame.weight
         # The length of the rest is off by up to 1 more, from the halved norm.
         self.heads.slack = self.codes.slack + 2 * (ROUNDING * sqrt(HEAD) + 1)
-        self.heads.n_words = HEAD // 2
+        self.heads.n_words, self.codes.shrink, self.heads.shrink = HEAD // 2, 1, 1
         self.benches = new_benches(self.arena, run, n_features)
 
     @property
@@ -288,11 +301,29 @@ cdef class Sketch:
         return 0
 
     cdef int encode(self, const Rows* Y, Codes* codes, Codes* heads) except -1:
-        cdef Encoding job = Encoding(<void*>self, Y, codes, heads)
-        cdef index_t block = PANEL * ceil_div(1024, Y.n_features)
-        with nogil:
-            parallel_for(self.run, encode_block, &job, Y.n_samples, block, 5 + Y.n_features)
-        return 0
+        return encode_all(self, Y, self.frame, codes, heads if self.has_heads else NULL)
+
+    cdef double zoom_in(self, const Rows* Y, const Codes* codes, Codes* finer) except -1:
+        """Code points again on as large a scale as they leave room for, given their `codes`.
+
+        Returns by what factor it is larger, or 1 with nothing done if that would gain little. The
+        `finer` codes, divided by it, are within slack / (2 * factor) of the points; scores against
+        them are that many times the usual ones, less the rows' halves.
+        """
+        cdef index_t i
+        cdef int32_t largest = 0
+        for i in range(Y.n_samples):
+            largest = max(largest, codes.halves[i] if codes.excess[i] == 0 else FAR)
+        cdef double zoom = 0.999 * self.frame.radius / (sqrt(2.0 * largest + 2) + codes.slack)
+        if self.frame.weight or zoom < LEAST_ZOOM:
+            return 1
+        cdef Frame frame = self.frame
+        frame.scale *= zoom
+        encode_all(self, Y, frame, finer, NULL)
+        finer.slack, finer.shrink = 0, 1 / zoom
+        for i in range(Y.n_samples):
+            finer.halves[i] = <int32_t>(finer.halves[i] / zoom)
+        return zoom
 
     cdef void load(self, const index_t* rows, int count, int thread) noexcept nogil:
         """Fill the thread's panel with these rows of X, from the store or else from X."""

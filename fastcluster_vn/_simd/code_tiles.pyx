@@ -185,10 +185,11 @@ cdef int32_t PLACES[CHUNK]
 PLACES[:] = range(CHUNK)
 
 
-cdef inline vf distance_of(vi key, vi half, float margin, int32_t weight) noexcept nogil:
+cdef inline vf distance_of(vi key, vi half, float margin, const Codes* others) noexcept nogil:
     """Adds in float32, since the key of a missing second is FAR; `margin` covers that too."""
-    cdef vf score = vf_max(vf_from_vi(key) + vf_from_vi(half) + vf_splat(margin), vf_splat(0))
-    return score * vf_splat(2.0 / weight) if weight else vf_sqrt(score + score)
+    cdef vf score = vf_from_vi(key) * vf_splat(others.shrink) + vf_from_vi(half)
+    score = vf_max(score + vf_splat(margin), vf_splat(0))
+    return score * vf_splat(2.0 / others.weight) if others.weight else vf_sqrt(score + score)
 
 
 cdef inline void strip_nearest(
@@ -249,7 +250,7 @@ cdef inline void strip_nearest(
             best[v] = vi_min(best[v], chunk_best[v])
         for v in range(0 if balls == NULL else 2):
             reach[v] = vf_splat(1.000002) * (
-                distance_of(second[v], vi_load(panel.halves + r + v * F_LANES), 3 * CHUNK, weight)
+                distance_of(second[v], vi_load(panel.halves + r + v * F_LANES), 3 * CHUNK, others)
                 + vf_load(panel.excess + r + v * F_LANES)
             )
     for v in range(0 if balls == NULL else STRIP):
@@ -298,9 +299,9 @@ cdef void panel_nearest(
             at = r + v * F_LANES
             half = vi_load(panel.halves + at)
             vi_store(labels + at, label[v])
-            near = distance_of(best[v], half, 3 * CHUNK, others.weight) + slack
+            near = distance_of(best[v], half, 3 * CHUNK, others) + slack
             near = near + vf_load(panel.excess + at) + vf_gather(others.excess, labels + at)
-            far = distance_of(second[v], half, -3 * CHUNK, others.weight) - slack
+            far = distance_of(second[v], half, -3 * CHUNK, others) - slack
             vf_store(upper + at, near * vf_splat(1.000001))
             vf_store(lower + at, far * vf_splat(0.999999))
 

@@ -25,6 +25,7 @@ cdef struct Codes:
     index_t n_words
     int32_t weight
     float slack
+    float shrink  # 1, or less for codes on a finer scale, which only `panel_nearest` takes
 
 
 cdef struct Panel:

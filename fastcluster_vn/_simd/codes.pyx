@@ -239,7 +239,7 @@ cdef void encode_panel(
         for r in range(F_LANES):
             words[r] = codes.words + min(r, size - 1) * codes.n_words
             codes.halves[r] = codes.halves[min(r, size - 1)]
-        lay_across(words, codes.n_words, lanes_of(panel, first, codes.n_words))
+        lay_across(words, codes.n_words, 0, lanes_of(panel, first, codes.n_words))
 
 
 cdef void encode_rows(
@@ -258,7 +258,9 @@ cdef void encode_rows(
         unpack(panel, first, count, codes)
 
 
-cdef inline void lay_across(int32_t** rows, index_t n_words, int32_t* lanes) noexcept nogil:
+cdef inline void lay_across(
+    int32_t** rows, index_t n_words, index_t ahead, int32_t* lanes
+) noexcept nogil:
     """F_LANES rows of at least as many words. The last square overlaps the one before it."""
     cdef vi square[F_LANES]
     cdef index_t r, j, top
@@ -266,6 +268,8 @@ cdef inline void lay_across(int32_t** rows, index_t n_words, int32_t* lanes) noe
         j = min(top, n_words - F_LANES)
         for r in range(F_LANES):
             square[r] = vi_load(rows[r] + j)
+            if ahead and top % 16 == 0:
+                prefetch(rows[r] + top + ahead)
         flip_square(square)
         for r in range(F_LANES):
             vi_store(lanes + (j + r) * STRIP, square[r])
@@ -275,14 +279,15 @@ cdef void pack_long(
     const Codes* codes, const index_t* rows, int count, Panel* panel
 ) noexcept nogil:
     cdef int32_t* words[F_LANES]
-    cdef index_t i, first, r, n_words = codes.n_words
+    cdef index_t i, first, r, n_words = codes.n_words, span = rows[count - 1] - rows[0] + 1
+    # Where nearly every row is taken, the next ones are known.
+    cdef index_t ahead = F_LANES * n_words if 0 < span < PANEL + 8 else 32
     for first from 0 <= first < count by F_LANES:
         for r in range(F_LANES):
             i = rows[min(first + r, count - 1)]
             words[r] = codes.words + i * n_words
-            prefetch(words[r] + (rows[count - 1] - rows[0] + 1) * n_words)
             panel.halves[first + r], panel.excess[first + r] = codes.halves[i], codes.excess[i]
-        lay_across(words, n_words, lanes_of(panel, first, n_words))
+        lay_across(words, n_words, ahead, lanes_of(panel, first, n_words))
 
 
 cdef inline void pack(

@@ -92,6 +92,42 @@ def test_heads_lose_no_centre(shape, rank):
     assert_follows_moves(search, X, X[-24:], rng, 2)
 
 
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape != "constant"])
+@pytest.mark.parametrize("size", [0.3, 0.02, 1e-4, 0])
+def test_centres_near_the_middle_are_told_apart(shape, size):
+    rng = np.random.default_rng(3)
+    for n_features, n_centers in (33, 1), (50, 40), (257, 6):
+        X = SHAPES[shape](2 * rng.normal(size=(400, n_features)), rng)
+        run = Run(2)
+        sketch = Sketch(X, run)
+        search = WideSearch(X, 2, n_centers, run, sketch.store() if n_centers > 1 else sketch)
+        centers = sketch.origin + size * rng.normal(size=(n_centers, n_features)) * np.median(
+            np.abs(X - sketch.origin)
+        )
+        for _ in range(2):
+            table = costs(X, centers, 2)
+            assert_array_equal(search.assign(centers), table.argmin(axis=1))
+            assert search.zoom > 1
+            two = np.sqrt(np.sort(np.c_[table, np.full(len(X), np.inf)], axis=1)[:, :2])
+            assert (search.gaps <= (two[:, 1] - two[:, 0]) * search.scale).all()
+            centers = centers + (centers[::-1] - centers) / 100
+
+
+def test_finer_codes_allow_for_the_worst_rounding():
+    """Each row's code is off by nearly a half in every column, all along the centres' line."""
+    rng, run = np.random.default_rng(0), Run(1)
+    X = rng.normal(size=(2000, 64))
+    sketch, signs = Sketch(X, run), rng.choice([-1.0, 1.0], 64)
+    codes = np.round((X - sketch.origin) * sketch.scale * 0.7)
+    codes -= np.round(codes @ signs / 64)[:, None] * signs
+    X[:] = sketch.origin + (codes - 0.499 * signs) / sketch.scale
+    centers = sketch.origin + np.array([[700], [-700]]) * signs / sketch.scale
+    search, table = WideSearch(X, 2, 2, run, sketch), costs(X, centers, 2)
+    assert_array_equal(search.assign(centers), table.argmin(axis=1))
+    assert search.zoom > 5
+    assert (search.gaps <= np.ptp(np.sqrt(table), axis=1) * search.scale).all()
+
+
 @given(
     st.integers(1, 150), st.integers(1, 20), st.integers(1, 12), st.sampled_from([1, 1.5, 2, 3.3])
 )
