@@ -114,18 +114,22 @@ def test_centres_near_the_middle_are_told_apart(shape, size):
 
 
 def test_finer_codes_allow_for_the_worst_rounding():
-    """Each row's code is off by nearly a half in every column, all along the centres' line."""
-    rng, run = np.random.default_rng(0), Run(1)
-    X = rng.normal(size=(2000, 64))
-    sketch, signs = Sketch(X, run), rng.choice([-1.0, 1.0], 64)
-    codes = np.round((X - sketch.origin) * sketch.scale * 0.7)
-    codes -= np.round(codes @ signs / 64)[:, None] * signs
-    X[:] = sketch.origin + (codes - 0.499 * signs) / sketch.scale
-    centers = sketch.origin + np.array([[700], [-700]]) * signs / sketch.scale
-    search, table = WideSearch(X, 2, 2, run, sketch), costs(X, centers, 2)
-    assert_array_equal(search.assign(centers), table.argmin(axis=1))
-    assert search.zoom > 5
-    assert (search.gaps <= np.ptp(np.sqrt(table), axis=1) * search.scale).all()
+    """Every code is off by nearly a half in each column, the way that most flatters one centre."""
+    X, run = np.random.default_rng(0).normal(size=(99, 64)), Run(1)
+    sketch, along, across = Sketch(X, run), np.tile([1, -1], 32), np.repeat([1, -1], 32)
+    codes = 3000 * across + np.arange(-49, 50)[:, None] * along
+    X[:] = sketch.origin + (codes - 0.499 * along) / sketch.scale
+    search, sides = WideSearch(X, 2, 2, run, sketch), np.array([[1], [-1]])
+    search.assign(sketch.origin + 700 * sides * along / sketch.scale)
+    zoom = search.zoom
+    codes = sides * (round(700 * zoom) * along - 0.499 * across)
+    centers = sketch.origin + codes / zoom / sketch.scale
+    table = costs(X, centers, 2)
+    assert_array_equal(search.assign(centers, afresh=True), table.argmin(axis=1))
+    assert search.zoom == zoom > 5
+    spare = np.ptp(np.sqrt(table), axis=1) * search.scale - search.gaps
+    assert 0 <= spare[60:].min() < 1
+    assert spare.min() >= 0
 
 
 @given(
