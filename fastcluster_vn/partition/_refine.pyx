@@ -1,7 +1,7 @@
 """What a cluster's centre is worth, and what a second one would be."""
 
 from libc.math cimport pow, sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fastcluster_vn._core.arrays cimport Arena, address
 from fastcluster_vn._core.parallel cimport Run, parallel_for
@@ -15,6 +15,7 @@ import numpy as np
 cdef enum:
     ROUNDS = 3  # of 2-means
     SAMPLE = 256  # rows that stand for a large cluster in all rounds
+    REMOTE = 16  # times a cluster's mean cost: such a row may be worth a centre, with a few others
 
 
 def errors_and_utilities(CenterSearch search not None, costs, sample_weight):
@@ -49,6 +50,7 @@ cdef struct Splits:
     const index_t* members
     double* buffers
     double* directions  # for each thread
+    double* spare_halves  # for each thread
     double* halves  # for each of `clusters`, two centres
     double* gains
 
@@ -60,6 +62,7 @@ cdef inline double weight_of(const Splits* job, index_t i) noexcept nogil:
 cdef struct Sample:
     index_t count
     index_t farthest  # of all the cluster's rows
+    bint is_remote
     index_t rows[SAMPLE + 2]
     double weights[SAMPLE + 2]
 
@@ -77,6 +80,7 @@ cdef void draw_sample(const Splits* job, index_t c, Sample* sample) noexcept nog
         error += weight_of(job, i) * job.costs[i]
         if job.costs[i] > highest:
             sample.farthest, highest = i, job.costs[i]
+    sample.is_remote = highest * total > REMOTE * error
     cdef double per_weight = 0.5 * SAMPLE / total, per_cost = 0.5 * SAMPLE / error
     for t in range(count):
         i, chance = members[t], 1
@@ -115,23 +119,22 @@ cdef double divide(
     return sides[0] * sides[1] / (sides[0] + sides[1])
 
 
-cdef int split_block(void* data, index_t slot, index_t stop, int thread) except -1 nogil:
-    cdef const Splits* job = <const Splits*>data
-    cdef index_t j, c = job.clusters[slot], n_features = job.X.n_features
-    cdef double* halves = job.halves + 2 * slot * n_features
+cdef double two_means(
+    const Splits* job, index_t c, const Sample* sample, double share, double* halves, int thread
+) noexcept nogil:
+    """What a split saves. It starts with a cut this `share` of the way to the farthest row."""
+    cdef index_t j, n_features = job.X.n_features
     cdef double* direction = own_buffer(job.X, job.directions, thread)
     cdef double* buffer = own_buffer(job.X, job.buffers, thread)
     cdef const double* center = job.centers + c * n_features
     cdef double level = 0, size, sq_distance = 0
-    cdef Sample sample
-    draw_sample(job, c, &sample)
     for j in range(n_features):
         direction[j] = -center[j]
     table_add(job.X, sample.farthest, 1, direction, NULL, buffer)
     for j in range(n_features):
-        level += direction[j] * center[j]
+        level += direction[j] * (center[j] + share * direction[j])
     for _ in range(ROUNDS):
-        size = divide(job, &sample, direction, level, halves, buffer)
+        size = divide(job, sample, direction, level, halves, buffer)
         if size == 0:
             break
         level = sq_distance = 0
@@ -139,7 +142,21 @@ cdef int split_block(void* data, index_t slot, index_t stop, int thread) except 
             direction[j] = halves[n_features + j] - halves[j]
             level += direction[j] * 0.5 * (halves[n_features + j] + halves[j])
             sq_distance += direction[j] * direction[j]
-    job.gains[slot] = size * sq_distance
+    return size * sq_distance
+
+
+cdef int split_block(void* data, index_t slot, index_t stop, int thread) except -1 nogil:
+    cdef const Splits* job = <const Splits*>data
+    cdef index_t c = job.clusters[slot], size = 2 * job.X.n_features
+    cdef double* halves = job.halves + slot * size
+    cdef double* others = job.spare_halves + thread * (size + 16)
+    cdef Sample sample
+    draw_sample(job, c, &sample)
+    job.gains[slot] = two_means(job, c, &sample, 0, halves, thread)
+    cdef double gain = two_means(job, c, &sample, 0.5, others, thread) if sample.is_remote else 0
+    if gain > job.gains[slot]:
+        job.gains[slot] = gain
+        memcpy(halves, others, size * sizeof(double))
     return 0
 
 
@@ -159,6 +176,9 @@ def split_clusters(CenterSearch search not None, costs, sample_weight, clusters)
     job.clusters = <const index_t*>arena.keep(np.ascontiguousarray(clusters, np.intp))
     job.starts, job.members = starts, members
     job.directions = new_buffers(&search.X, arena, run.n_threads)
+    job.spare_halves = <double*>arena.empty(
+        run.n_threads * (2 * search.X.n_features + 16), sizeof(double)
+    )
     job.gains, job.halves = <double*>address(gains), <double*>address(halves)
     cdef double size = min(<double>SAMPLE, <double>n_samples / search.n_centers)
     with nogil:

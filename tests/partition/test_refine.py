@@ -43,6 +43,14 @@ def test_mends_a_bad_start(p, kind):
     assert refined.inertia_ < 0.8 * plain.inertia_
 
 
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
+def test_a_few_remote_rows_get_a_centre_if_that_saves_most(kind):
+    X = np.random.default_rng(0).normal(size=(5000, 20))
+    X[:3, 1] += 60  # they cost 10,800, and halving the rest saves about 3,200
+    model = KMeans(2, init=np.eye(1, 20) * [[1], [-1]], refine=True).fit(kind(X))
+    assert_same_partition(model.labels_, np.arange(5000) < 3)
+
+
 def test_keeps_only_gains():
     X = np.random.default_rng(0).normal(size=(1000, 4))
     best = KMeans(12, n_init=30, tol=0, random_state=0).fit(X)
