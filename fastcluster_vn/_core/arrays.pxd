@@ -30,6 +30,7 @@ cdef bint is_aligned(object array) noexcept
 cdef void* address(object array) except? NULL
 cdef object new_vector(index_t count, Item item)
 cdef object new_matrix(index_t n_rows, index_t n_columns, Item item)
+cdef object new_floats(int n_axes, index_t count, index_t width)
 
 
 cdef inline index_t size_of(Item item) noexcept nogil:
@@ -46,6 +47,9 @@ cdef class Arena:
     cdef void* empty(self, index_t count, size_t item_size) except NULL
     cdef void* zeros(self, index_t count, size_t item_size) except NULL
     cdef void* keep(self, object array) except? NULL
+    cdef const double* floats(
+        self, object values, int n_axes, index_t count, index_t width
+    ) except NULL
 
 
 cdef enum:

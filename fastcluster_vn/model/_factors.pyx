@@ -2,7 +2,7 @@
 
 from libc.math cimport M_PI, log
 
-from fastcluster_vn._core.arrays cimport Arena, Rows, address, copy_row, rows_of
+from fastcluster_vn._core.arrays cimport Arena, Rows, address, copy_row, new_floats, rows_of
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport index_t
 from fastcluster_vn._simd.cholesky cimport factor_rows
@@ -43,8 +43,8 @@ def inverse_factors(matrices, Run run not None):
     cdef index_t c, count
     count, job.size, _ = matrices.shape
     inverses = np.zeros((count, job.size, job.size))
-    job.matrices = <const double*>arena.keep(np.ascontiguousarray(matrices, np.float64))
-    job.lowers = <double*>arena.keep(np.empty_like(inverses))
+    job.matrices = arena.floats(matrices, 3, count, job.size)
+    job.lowers = <double*>arena.empty(count * job.size * job.size, sizeof(double))
     job.inverses = <double*>address(inverses)
     job.failed = <char*>arena.zeros(count, 1)
     cdef index_t n_items = job.size * job.size, step = 4 * (1 + ROUND_ITEMS // (4 * n_items))
@@ -67,11 +67,11 @@ def log_terms(weights, diagonals, index_t n_features, double log_negligible):
     cdef Arena arena = Arena()
     cdef Rows rows = rows_of(diagonals)
     cdef index_t c, j, k = len(weights)
-    if weights.ndim != 1 or rows.n_samples not in (1, k) or rows.n_features not in (1, n_features):
+    if rows.n_samples not in (1, k) or rows.n_features not in (1, n_features):
         raise ValueError("The mixture's arrays disagree about its components or features.")
-    cdef const double* weight = <const double*>arena.keep(np.ascontiguousarray(weights, np.float64))
+    cdef const double* weight = arena.floats(weights, 1, k, 0)
     cdef double* row = <double*>arena.empty(rows.n_features, sizeof(double))
-    offsets, cutoffs = np.empty(k), np.empty(k)
+    offsets, cutoffs = new_floats(1, k, 0), new_floats(1, k, 0)
     cdef double* offset = <double*>address(offsets)
     cdef double* cutoff = <double*>address(cutoffs)
     cdef double product, log_weight, log_root = 0, lowest = LOG_UNDERFLOW

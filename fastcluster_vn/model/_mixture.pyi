@@ -16,6 +16,3 @@ def moments(
 def evaluate(
     X: np.ndarray, terms: Terms, what: Literal["labels", "scores", "shares"], run: Run
 ) -> np.ndarray: ...
-def less_scatter_of_means(
-    overall: np.ndarray, counts: np.ndarray, means: np.ndarray
-) -> np.ndarray: ...

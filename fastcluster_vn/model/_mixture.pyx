@@ -1,11 +1,19 @@
 """Passes of a Gaussian mixture over rows, a tile at a time: no array has rows times components."""
 
 cimport cython
-from libc.math cimport fabs, log, sqrt
+from libc.math cimport fabs, log
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from fastcluster_vn._core.arrays cimport FLOAT64, Arena, Rows, address, copy_row, rows_of
+from fastcluster_vn._core.arrays cimport (
+    FLOAT64,
+    Arena,
+    Rows,
+    address,
+    copy_row,
+    new_floats,
+    rows_of,
+)
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport ceil_div, index_t, round_up
 from fastcluster_vn._simd.gaussians cimport (
@@ -30,7 +38,7 @@ from fastcluster_vn._simd.moments cimport Sums, add_moments
 
 import numpy as np
 
-from fastcluster_vn._core.memory import require_memory
+from fastcluster_vn._core.memory import ALWAYS_FITS, require_memory
 
 cdef enum:
     TILE_ITEMS = 1 << 15  # doubles of a tile, so that it stays in the second-level cache
@@ -39,6 +47,7 @@ cdef enum:
 
 # Rows are rounded at their distance from the origin, which may be this many standard deviations.
 cdef double WIDEST_SHIFT = 1e4
+cdef double always_fits = ALWAYS_FITS
 
 
 cdef struct Job:
@@ -82,29 +91,27 @@ cdef class Pass:
         self.job.block = capacity * <index_t>max(1.0, min(6.0, 1e6 / (self.row_cost * capacity)))
         self.make_tiles(capacity, 1 if self.job.X.n_samples <= capacity else run.n_threads)
 
-    cdef const double* hold(self, array, tuple shape) except? NULL:
-        array = np.ascontiguousarray(array, np.float64)
-        if array.shape != shape:
-            raise ValueError(f"The mixture's arrays disagree: {array.shape} should be {shape}.")
-        return <const double*>self.arena.keep(array)
-
     cdef int describe(self, terms) except -1:
         cdef Components* model = &self.job.model
-        cdef index_t d = self.job.X.n_features, k = len(terms.means)
+        cdef index_t c, d = self.job.X.n_features, k = len(terms.means)
         if k == 0:
             raise ValueError("The mixture has no components.")
         model.n_components, model.n_features = k, d
-        model.at_means = self.hold(-2 * terms.offsets, (k,))
-        model.cutoffs = self.hold(terms.cutoffs, (k,))
+        cdef const double* offsets = self.arena.floats(terms.offsets, 1, k, 0)
+        cdef double* at_means = <double*>self.arena.empty(k, sizeof(double))
+        for c in range(k):
+            at_means[c] = -2 * offsets[c]
+        model.at_means = at_means
+        model.cutoffs = self.arena.floats(terms.cutoffs, 1, k, 0)
         cdef int ndim = terms.factors.ndim
         cdef bint shared = ndim != 2 and len(terms.factors) == 1
         model.shape = FULL if ndim == 3 else DIAGONAL if ndim == 2 else SPHERICAL
-        model.factors = self.hold(terms.factors, (1 if shared else k, d, d)[:ndim])
+        model.factors = self.arena.floats(terms.factors, min(ndim, 3), 1 if shared else k, d)
         model.factor_step = 0 if shared else terms.factors.size // k
         if terms.whitener is not None:
-            model.whitener = self.hold(terms.whitener, (d, d))
-            model.origins = self.hold(terms.origin, (d,))
-        return self.place(self.hold(terms.means, (k, d)))
+            model.whitener = self.arena.floats(terms.whitener, 2, d, d)
+            model.origins = self.arena.floats(terms.origin, 1, d, 0)
+        return self.place(self.arena.floats(terms.means, 2, k, d))
 
     cdef int place(self, const double* means) except -1:
         """Set the shifts: about the first mean, if rounding does no harm from there."""
@@ -219,27 +226,26 @@ def moments(X, weights, terms, origins, int n_axes, Run run):
     cdef index_t n_seconds = k * width * (width if n_axes == 2 else n_axes)
     cdef index_t slot, i, j, c
     job.sums.shared = len(origins) == 1
-    cdef const double* given = rows.hold(origins, (1 if job.sums.shared else k, d))
-    padded = np.zeros(k * width)
-    cdef double* own = <double*>address(padded)
+    cdef const double* given = rows.arena.floats(origins, 2, 1 if job.sums.shared else k, d)
+    cdef double* own = <double*>rows.arena.zeros(k * width, sizeof(double))
     for c in range(k):
         memcpy(own + c * width, given + (0 if job.sums.shared else c * d), d * sizeof(double))
     job.sums.origins = own
     job.sums.shape = FULL if n_axes == 2 else DIAGONAL if n_axes == 1 else NONE
     if weights is not None:
-        job.weights = rows.hold(weights, (job.X.n_samples,))
+        job.weights = rows.arena.floats(weights, 1, job.X.n_samples, 0)
 
     job.slot_size = round_up(seconds_at + n_seconds, 16)
     cdef index_t n_blocks = max(1, ceil_div(job.X.n_samples, job.block))
     cdef index_t n_slots = min(n_blocks, <index_t>MAX_SLOTS, max(4, SLOT_ITEMS // job.slot_size))
-    require_memory(
-        8.0 * (n_slots + 5) * job.slot_size,
-        "EM with this many components and features",
-        'Use covariance_type="diag", or fewer components.',
-    )
+    if 8.0 * (n_slots + 5) * job.slot_size > always_fits:
+        require_memory(
+            8.0 * (n_slots + 5) * job.slot_size,
+            "EM with this many components and features",
+            'Use covariance_type="diag", or fewer components.',
+        )
     job.slots = <double*>rows.arena.empty(n_slots * job.slot_size, sizeof(double))
-    total = np.zeros(job.slot_size)
-    cdef double* merged = <double*>address(total)
+    cdef double* merged = job.slots
     with nogil:
         while job.first_block < n_blocks:
             parallel_for(
@@ -247,22 +253,24 @@ def moments(X, weights, terms, origins, int n_axes, Run run):
                 rows.row_cost * job.block,
             )
             job.first_block += n_slots
-        for slot in range(n_slots):
+        for slot in range(1, n_slots):
             for i in range(job.slot_size):
                 merged[i] += job.slots[slot * job.slot_size + i]
-        merged += seconds_at
-        for c in range(k if n_axes == 2 else 0):
-            for i in range(d):
-                for j in range(i):
-                    merged[(c * width + j) * width + i] = merged[(c * width + i) * width + j]
 
-    seconds = total[seconds_at : seconds_at + n_seconds]
-    if n_axes == 2:
-        seconds = seconds.reshape(k, width, width)[:, :d, :d]
-    elif n_axes == 1:
-        seconds = seconds.reshape(k, width)[:, :d]
-    firsts = total[firsts_at:seconds_at].reshape(k, width)[:, :d]
-    return float(total[0]), total[8 : 8 + k], firsts, seconds
+    counts, firsts = new_floats(1, k, 0), new_floats(2, k, d)
+    seconds = new_floats(1 + n_axes, k if n_axes else 0, d)
+    memcpy(address(counts), merged + 8, k * sizeof(double))
+    cdef double* first = <double*>address(firsts)
+    cdef double* second = <double*>address(seconds)
+    for c in range(k):
+        memcpy(first + c * d, merged + firsts_at + c * width, d * sizeof(double))
+        if n_axes == 1:
+            memcpy(second + c * d, merged + seconds_at + c * width, d * sizeof(double))
+        for i in range(d if n_axes == 2 else 0):
+            own = merged + seconds_at + (c * width + i) * width
+            for j in range(i + 1):
+                second[(c * d + i) * d + j] = second[(c * d + j) * d + i] = own[j]
+    return merged[0], counts, firsts, seconds
 
 
 cdef int evaluate_block(void* data, index_t start, index_t stop, int thread) except -1 nogil:
@@ -306,30 +314,3 @@ def evaluate(X, terms, str what, Run run):
     with nogil:
         parallel_for(run, evaluate_block, job, job.X.n_samples, job.block, rows.row_cost)
     return out
-
-
-def less_scatter_of_means(overall, counts, means):
-    """A new matrix: `overall` less the covariance of the means, weighted by their counts."""
-    cdef Arena arena = Arena()
-    cdef index_t c, i, j, k = len(counts), d = len(overall)
-    cdef const double* count = <const double*>arena.keep(np.ascontiguousarray(counts, np.float64))
-    cdef const double* mean = <const double*>arena.keep(np.ascontiguousarray(means, np.float64))
-    cdef double* middle = <double*>arena.zeros(2 * d, sizeof(double))
-    cdef double* gap = middle + d
-    within = np.array(overall, np.float64, order="C")
-    cdef double* out = <double*>address(within)
-    cdef double root, own, total = 0
-    for c in range(k):
-        total += count[c]
-    for c in range(k):
-        for j in range(d):
-            middle[j] += count[c] / total * mean[c * d + j]
-    for c in range(k):
-        root = sqrt(count[c] / total)
-        for j in range(d):
-            gap[j] = (mean[c * d + j] - middle[j]) * root
-        for i in range(d):
-            own = gap[i]
-            for j in range(d):
-                out[i * d + j] -= own * gap[j]
-    return within

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.parallel import Run
-from . import _mixture
+from . import _mixture, _scatters
 from .gaussians import Mixture, Terms, nearest_terms, precision_roots
 
 _EPS = 2.0**-52
@@ -84,7 +84,8 @@ class EM:
         sizes = np.where(sizes > 0, sizes, sizes.max() or 1)
         self.floors = np.maximum((_EPS * sizes) ** 2, max(reg_covar, 1e-300))
         self.n_axes = {"full": 2, "tied": 0}.get(covariance_type, 1)
-        self._overall = np.empty((0, 0))  # the covariance of all rows, once it is needed
+        # The covariance of all rows and their standard deviations, once those are needed.
+        self._overall = self._spreads = np.empty((0, 0))
 
     def iterate(
         self, mixture: Mixture, max_iter: int, tol: float, last_bound: float = -np.inf
@@ -126,15 +127,16 @@ class EM:
             means = origins + shifts
             if self.n_axes == 0:
                 scatters = self._pooled_scatter(counts, means)
-            variances = scatters if self.n_axes == 1 else scatters.diagonal(0, -2, -1)
-            limits = _MOST_CANCELLED * np.maximum(variances, self.floors)
-            if self.n_axes == 0 and np.count_nonzero(self._overall.diagonal() > limits):
+            if self.n_axes == 0 and self._is_cancelled(self._spreads, scatters):
                 self.n_axes = 2  # pool each component's own scatter from now on
-            elif not np.count_nonzero(shifts * shifts > limits):
+            elif not self._is_cancelled(shifts, scatters):
                 break
             origins = means
             moments = self.gather(terms, origins, self.n_axes)
         return self.mixture_of(counts, means, scatters)
+
+    def _is_cancelled(self, shifts: np.ndarray, scatters: np.ndarray) -> bool:
+        return _scatters.shifts_exceed(shifts, scatters, self.n_axes, self.floors, _MOST_CANCELLED)
 
     def _pooled_scatter(self, counts: np.ndarray, means: np.ndarray) -> np.ndarray:
         """The scatter within components: that of all rows, found once, less that of the means."""
@@ -142,15 +144,16 @@ class EM:
             middle = np.einsum("c,cj->j", counts / np.add.reduce(counts), means)
             moments = self.gather(nearest_terms(middle[None]), middle[None], 2)
             self._overall = centred(moments)[2][0]
-        return _mixture.less_scatter_of_means(self._overall, counts, means)
+            self._spreads = np.sqrt(np.abs(self._overall.diagonal()))[None]
+        return _scatters.less_scatter_of_means(self._overall, counts, means)
 
     def mixture_of(self, counts: np.ndarray, means: np.ndarray, scatters: np.ndarray) -> Mixture:
         """Regularise `scatters`, in place, and bring them to the form of the covariance type."""
-        weights = counts / np.add.reduce(counts)
-        if self.covariance_type == "tied" and scatters.ndim == 3:
+        weights = counts / sum(counts.tolist())
+        is_tied = self.covariance_type == "tied"
+        if is_tied and scatters.ndim == 3:
             scatters = np.einsum("c,cij->ij", weights, scatters)
-        variances = scatters if self.n_axes == 1 else np.einsum("...ii->...i", scatters)
-        np.maximum(variances + self.reg_covar, self.floors, out=variances)
+        _scatters.regularise(scatters, 0 if is_tied else self.n_axes, self.reg_covar, self.floors)
         if self.covariance_type == "spherical":
             scatters = np.add.reduce(scatters, 1) / scatters.shape[1]
         roots = precision_roots(self.covariance_type, scatters, self.run)
@@ -175,12 +178,5 @@ def _origins(mixture: Mixture) -> np.ndarray:
 
 def centred(moments: Moments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(positive counts, each mean less its origin, mean squares or products about the means)."""
-    counts = np.maximum(moments.counts, 1e-6 * _EPS * moments.total)
-    shifts = moments.firsts / counts[:, None]
-    scatters = moments.seconds
-    if scatters.ndim == 3:
-        scatters = scatters / counts[:, None, None]
-        scatters -= shifts[:, :, None] * shifts[:, None, :]
-    elif scatters.ndim == 2:
-        scatters = scatters / counts[:, None] - shifts * shifts
-    return counts, shifts, scatters
+    least_count = 1e-6 * _EPS * moments.total
+    return _scatters.centre(moments.counts, moments.firsts, moments.seconds, least_count)

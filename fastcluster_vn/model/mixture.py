@@ -215,7 +215,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         tol, max_iter = check_real("tol", self.tol), check_int("max_iter", self.max_iter, 0)
         n_init = check_int("n_init", self.n_init)
         check_int("verbose_interval", self.verbose_interval)
-        rng = np.random.default_rng(seed_from(self.random_state))
+        seed = seed_from(self.random_state)
         lows, highs = ranges
         em = EM(gather, kind, self._checked_reg_covar(highs - lows), np.maximum(-lows, highs), run)
         k, d = self.n_components, len(lows)
@@ -225,19 +225,14 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
         if self._goes_on():
             return em.iterate(self._last_mixture(), max_iter, tol, self.lower_bound_)
-        best = None
-        for _ in range(1 if "means" in given else n_init):
-            if {"weights", "means", "roots"} <= given.keys():
-                start = Mixture(kind, **given)
-            elif "means" in given:
-                start = replace(em.from_centers(given["means"]), **given)
-            else:
-                start = replace(drawn_start(method, k, em, X, weights, rng, run), **given)
-            fit = em.iterate(start, max_iter, tol)
-            if best is None or fit.lower_bounds[-1:] > best.lower_bounds[-1:]:
-                best = fit
-        assert best is not None
-        return best
+        if {"weights", "means", "roots"} <= given.keys():
+            return em.iterate(Mixture(kind, **given), max_iter, tol)
+        if "means" in given:
+            return em.iterate(replace(em.from_centers(given["means"]), **given), max_iter, tol)
+        rng = np.random.default_rng(seed)
+        starts = (drawn_start(method, k, em, X, weights, rng, run) for _ in range(n_init))
+        fits = (em.iterate(replace(start, **given), max_iter, tol) for start in starts)
+        return max(fits, key=lambda fit: fit.lower_bounds[-1:])
 
     def _checked_reg_covar(self, spreads: np.ndarray) -> float:
         reg_covar, spread = check_real("reg_covar", self.reg_covar, 0, 1e290), spreads.max()

@@ -1,5 +1,6 @@
 """Checking a starting point that the user gave."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ def checked_start(
         raise ValueError(f"{name} must be an array of numbers, got {value!r}.") from None
     if array.shape != shape:
         raise ValueError(f"{name} should have the shape {shape}, but has {array.shape}.")
-    if not np.isfinite(array).all():
+    if not math.isfinite(size := np.maximum.reduce(np.abs(array), None)):
         raise ValueError(f"{name} contains NaN or infinity.")
-    if np.abs(array).max() > largest:
+    if size > largest:
         raise ValueError(f"The scale of {name} is too extreme: keep it within {largest:g}.")
     return array
