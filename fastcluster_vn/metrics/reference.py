@@ -58,17 +58,20 @@ class SlantedReference:
     """The model along independent sources, for columns that mix them, as a slanted box's do."""
 
     def __init__(self, X: np.ndarray, run: Run) -> None:
-        self.mean = X.mean(axis=0, dtype=np.float64)
-        axes, spreads, turn = np.linalg.svd(X - self.mean, full_matrices=False)
-        rank = self.n_dimensions = int(np.count_nonzero(spreads > 1e-6 * spreads[0]))
-        white = axes[:, :rank] * np.sqrt(len(X))
-        unmixing = _unmixing(white)
-        self.sources = Reference(white @ unmixing.T, run)
-        self.mixing = unmixing * spreads[:rank] / np.sqrt(len(X)) @ turn[:rank]
+        self.mean, self.run = X.mean(axis=0, dtype=np.float64), run
+        gaps = X - self.mean
+        variances, axes = np.linalg.eigh(product(gaps.T, gaps, run) / len(X))
+        kept = np.flatnonzero(variances > 1e-12 * variances[-1])[::-1]
+        spreads, axes, self.n_dimensions = np.sqrt(variances[kept]), axes[:, kept], len(kept)
+        white = product(gaps, axes / spreads, run)
+        unmixing = _unmixing(white, run)
+        self.sources = Reference(product(white, unmixing.T, run), run)
+        self.mixing = unmixing * spreads @ axes.T
         self.ends = X.min(axis=0), X.max(axis=0)
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-        return np.clip(self.sources.draw(n_rows, rng) @ self.mixing + self.mean, *self.ends)
+        gaps = product(self.sources.draw(n_rows, rng), self.mixing, self.run)
+        return np.clip(gaps + self.mean, *self.ends)
 
 
 def references(X: np.ndarray, run: Run) -> list[Reference | SlantedReference]:
@@ -78,15 +81,15 @@ def references(X: np.ndarray, run: Run) -> list[Reference | SlantedReference]:
     return [Reference(X, run)]
 
 
-def _unmixing(white: np.ndarray) -> np.ndarray:
+def _unmixing(white: np.ndarray, run: Run) -> np.ndarray:
     """The rotation to the most independent axes: FastICA (Hyvärinen 1999) on the kurtosis.
 
     It cannot converge on normal data, where any axes do.
     """
     axes = np.eye(white.shape[1])
     for _ in range(N_TURNS):
-        sources = white @ axes.T
-        step = (sources * sources * sources).T @ white / len(white) - 3 * axes
+        sources = product(axes, white.T, run)
+        step = product(sources * sources * sources, white, run) / len(white) - 3 * axes
         left, _, right = np.linalg.svd(step)
         axes, before = left @ right, axes
         if np.abs(np.einsum("ij,ij->i", axes, before)).min() > 1 - 1e-4:

@@ -13,6 +13,7 @@ from .._core.parallel import Run
 from .._search.metric import Metric
 from .._search.pairwise import distance_matrix
 from .._search.points import Points
+from .._search.product import product
 from .reference import references
 
 N_PROBES = 500
@@ -108,8 +109,9 @@ def _nearest(
         np.fill_diagonal(distances, np.inf)
     nearest = distances.argmin(axis=1)
     gaps = distances[np.arange(len(probes)), nearest]
+    del distances
     outwards = probes - X[nearest]
-    reach = np.matmul(outwards, X.T, out=distances)
+    reach = product(outwards, X.T, run)
     if are_rows:
         np.fill_diagonal(reach, -np.inf)
     return gaps, reach.max(axis=1) >= np.einsum("ij,ij->i", outwards, probes)

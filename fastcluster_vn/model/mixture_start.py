@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core.parallel import Run
+from .._search.product import product
 from ..partition.kmeans import KMeans
 from ..partition.seeding import Seeder
 from ._factors import inverse_factors
@@ -56,7 +57,9 @@ def _inverse(covariance_type: str, precisions: np.ndarray, run: Run) -> np.ndarr
     skew = np.abs(precisions - precisions.swapaxes(-1, -2))
     if failed or (skew > 1e-5 * scales[..., :, None] * scales[..., None, :]).any():
         raise ValueError("precisions_init must hold symmetric, positive-definite matrices.")
-    return (factors.swapaxes(1, 2) @ factors).reshape(precisions.shape)
+    if factors.shape[1] < 16:
+        return np.einsum("cji,cjk->cik", factors, factors).reshape(precisions.shape)
+    return np.array([product(root.T, root, run) for root in factors]).reshape(precisions.shape)
 
 
 def drawn_start(

@@ -88,7 +88,7 @@ def test_the_independent_axes_are_those_of_fastica():
     X = rng.random((2000, 4)) @ rng.normal(size=(4, 4))
     white = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[0] * np.sqrt(len(X))
     expected = FastICA(whiten=False, fun="cube", w_init=np.eye(4)).fit(white).components_
-    np.testing.assert_allclose(_unmixing(white), expected, atol=1e-9)
+    np.testing.assert_allclose(_unmixing(white, Run()), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("n", [3, 13, 200])
