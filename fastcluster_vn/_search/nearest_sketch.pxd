@@ -20,6 +20,7 @@ cdef class SketchSearch(CenterSearch):
     cdef Doubts* doubts  # for each thread
     cdef Hit* hits  # n_centers + 8 for each thread
     cdef bint has_rings
+    cdef double* strips  # the centres, for the distances between them
 
     cdef void set_ring_losses(self, index_t own) noexcept nogil
     cdef void record(

@@ -14,15 +14,19 @@ from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy
 
 from fastcluster_vn._core.parallel cimport Run, parallel_for
+from fastcluster_vn._core.types cimport round_up
 from fastcluster_vn._search.nearest_base cimport is_too_far, rounded_up, time_by_codes
 from fastcluster_vn._search.table cimport own_buffer
 from fastcluster_vn._simd.code_tiles cimport at_least, panel_nearest, panel_within, score_limit
 from fastcluster_vn._simd.codes cimport FAR, PANEL, Panel
+from fastcluster_vn._simd.distances cimport AS_IS, SQUARE_ROOT, STRIP, Formula, distance_rows
+from fastcluster_vn._simd.packing cimport pack_rows
 from fastcluster_vn._simd.row_ops cimport IN_ORDER, row_cost
 from fastcluster_vn._simd.vector cimport lowest_bit, prefetch
 
 cdef enum:
     RINGS = 64
+    RUN = 256  # centres
 
 NARROW = 32  # columns; beyond them rings do not pay, and `WideSearch` does
 
@@ -58,30 +62,40 @@ cdef class SketchSearch(CenterSearch):
         if self.has_rings:
             self.slot = <int32_t*>self.arena.empty(self.X.n_samples, sizeof(int32_t))
             self.loss = <float*>self.arena.empty(n_centers * RINGS, sizeof(float))
+            self.strips = <double*>self.arena.empty(
+                round_up(n_centers, STRIP) * self.X.n_features, sizeof(double)
+            )
 
     cdef int set_losses(self) except -1:
         if not self.has_rings:
             return CenterSearch.set_losses(self)
         with nogil:
+            pack_rows(&self.center_rows, NULL, 0, self.n_centers, NULL, self.strips)
             parallel_for(
                 self.run, loss_block, <void*>self, self.n_centers, 8,
-                self.n_centers * (6.0 + 0.5 * self.X.n_features),
+                self.n_centers * (1.5 + 0.1 * self.X.n_features),
             )
         return 0
 
     cdef void set_ring_losses(self, index_t own) noexcept nogil:
         cdef double fastest[RINGS]
         cdef const double* center = self.center + own * self.X.n_features
-        cdef double cost, move = self.move[own]
-        cdef index_t c
+        cdef double distances[RUN]
+        cdef int32_t rings[RUN]
+        cdef double move = self.move[own], scale = self.scale * 0.99999
+        cdef Formula formula = self.formula
+        cdef index_t first, count, c
         cdef int ring
+        formula.finish = SQUARE_ROOT if self.order == 2 else AS_IS
         for ring in range(RINGS):
             fastest[ring] = 0
-        for c in range(self.n_centers):
-            if self.move[c] > move:
-                cost = row_cost(&self.center_rows, c, center, self.order == 1, NULL)
-                ring = ring_of(<float>min(self.root(cost) * self.scale * 0.99999, 1e30))
-                fastest[ring] = max(fastest[ring], self.move[c])
+        for first from 0 <= first < self.n_centers by RUN:
+            count = min(<index_t>RUN, self.n_centers - first)
+            distance_rows(&formula, &center, 1, self.strips, first, first + count, distances, 0)
+            for c in range(count):
+                rings[c] = ring_of(<float>min(distances[c] * scale, 1e30))
+            for c in range(count):
+                fastest[rings[c]] = max(fastest[rings[c]], self.move[first + c])
         for ring in range(RINGS):
             move = max(move, fastest[ring])
             self.loss[own * RINGS + ring] = rounded_up((self.move[own] + move) * self.scale)

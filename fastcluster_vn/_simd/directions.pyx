@@ -1,19 +1,26 @@
 """Rows at length 1. Squares are added in column order, so every build gives the same bits."""
 
 from libc.math cimport fabs, sqrt
+from libc.stdint cimport uint64_t
 
 from fastcluster_vn._core.arrays cimport copy_row, get_row
+from fastcluster_vn._core.types cimport round_up
 from fastcluster_vn._simd.vector cimport (
     D_LANES,
     flip_square,
     vd,
     vd_load,
     vd_lt,
+    vd_select,
     vd_splat,
     vd_sqrt,
     vd_store,
+    vl,
     vl_bits,
 )
+
+cdef enum:
+    RUN = 64  # rows
 
 # Outside these, squares may have left float64's range.
 cdef double LEAST = 1e-280, MOST = 1e300
@@ -76,30 +83,42 @@ cdef inline vd sq_lengths(const double** rows, index_t count) noexcept nogil:
     return totals
 
 
+cdef inline void write_run(
+    const Rows* X, index_t first, index_t count, bint centred, double* out
+) noexcept nogil:
+    """Each step takes all the rows, so that none waits for its own root and quotients."""
+    cdef const double* rows[RUN]
+    cdef double lengths[RUN]
+    cdef index_t r, d = X.n_features, whole = round_up(count, D_LANES)
+    cdef uint64_t odd = 0
+    cdef vd totals
+    cdef vl ordinary
+    for r in range(count):
+        if centred:
+            rows[r] = out + r * (d + 1)
+            copy_row(X, first + r, out + r * (d + 1))
+            centre(out + r * (d + 1), d)
+        else:
+            rows[r] = get_row(X, first + r, out + r * (d + 1))
+    for r in range(count, whole):
+        rows[r] = rows[count - 1]
+    for r from 0 <= r < whole by D_LANES:
+        totals = sq_lengths(rows + r, d)
+        ordinary = vd_lt(vd_splat(LEAST), totals) & vd_lt(totals, vd_splat(MOST))
+        vd_store(lengths + r, vd_select(ordinary, vd_sqrt(totals), vd_splat(1)))
+        odd |= <uint64_t>vl_bits(~ordinary) << r
+    for r in range(count):
+        divide(rows[r], d, lengths[r], out + r * (d + 1))
+        out[r * (d + 1) + d] = 0
+    for r in range(count if odd else 0):
+        if odd >> r & 1:
+            out[r * (d + 1) + d] = not normalize(out + r * (d + 1), d)
+
+
 cdef void write_directions(
     const Rows* shared, index_t start, index_t stop, bint centred, double* out
 ) noexcept nogil:
     cdef Rows X = shared[0]
-    cdef index_t top, r, last, d = X.n_features
-    cdef const double* rows[D_LANES]
-    cdef double lengths[D_LANES]
-    cdef unsigned ordinary
-    cdef vd totals
-    for top from start <= top < stop by D_LANES:
-        last = min(<index_t>D_LANES, stop - top) - 1
-        for r in range(D_LANES):
-            if r > last:
-                rows[r] = rows[last]
-            elif centred:
-                rows[r] = out + r * (d + 1)
-                copy_row(&X, top + r, out + r * (d + 1))
-                centre(out + r * (d + 1), d)
-            else:
-                rows[r] = get_row(&X, top + r, out + r * (d + 1))
-        totals = sq_lengths(rows, d)
-        ordinary = vl_bits(vd_lt(vd_splat(LEAST), totals) & vd_lt(totals, vd_splat(MOST)))
-        vd_store(lengths, vd_sqrt(totals))
-        for r in range(last + 1):
-            divide(rows[r], d, lengths[r] if ordinary >> r & 1 else 1, out)
-            out[d] = not (ordinary >> r & 1 or normalize(out, d))
-            out += d + 1
+    cdef index_t top, d = X.n_features, size = min(round_up(1 + 1024 // d, D_LANES), <index_t>RUN)
+    for top from start <= top < stop by size:
+        write_run(&X, top, min(size, stop - top), centred, out + (top - start) * (d + 1))

@@ -64,6 +64,18 @@ def test_sketch_search_equals_the_oracle(shape, p):
         assert_follows_moves(search, X, X[-n_centers:].astype(float), rng, p)
 
 
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("n_centers", [7, 261])
+def test_rings_count_every_nearby_move(p, n_centers):
+    rng, run = np.random.default_rng(0), Run(2)
+    X = rng.random((100 * (n_centers + 16), 2))
+    search = SketchSearch(X, p, n_centers, run, Sketch(X, run, manhattan=p == 1).store())
+    centers = X[:n_centers].copy()
+    for moved in 0, 0, n_centers - 1:
+        centers[moved] += 0.3 / n_centers**0.5
+        assert_array_equal(search.assign(centers), costs(X, centers, p).argmin(axis=1))
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("p", [1, 2])
 def test_patches_lose_no_centre(shape, p):
