@@ -63,6 +63,7 @@ class Lloyd(SquaredError):
         "few-clusters": lambda: (blobs(1_000_000, 6, 5, spread=4), 4),
         "noise-32": lambda: (noise(100_000, 32, np.float32), 200),
         "embeddings-384": lambda: (embeddings(40_000, 384), 300),
+        "noise-384, few-clusters": lambda: (noise(20_000, 384, np.float32), 5),
         "noise-384": lambda: (noise(20_000, 384, np.float32), 300),
         "text": lambda: (documents(50_000, 40_000, 30), 20),
     }
@@ -77,6 +78,7 @@ class KMeansDefaults(SquaredError):
     inputs = {
         "iris": lambda: (load_iris().data, 3),
         "small": lambda: (blobs(3000, 20, 25, spread=4), 20),
+        "heavy-tails": lambda: (np.random.default_rng(0).standard_t(2, (40_000, 30)), 8),
         "many-clusters": lambda: (blobs(100_000, 2, 200, spread=0.2), 200),
         "blobs-12": lambda: (blobs(300_000, 12, 60, spread=4), 40),
         "embeddings-384": lambda: (embeddings(40_000, 384), 100),
@@ -113,17 +115,18 @@ class MiniBatchStream(SquaredError):
 
 class KMeansPredict(Comparison):
     inputs = {
-        "one-row": lambda: (blobs(2000, 20, 30), 1),
-        "100-rows": lambda: (blobs(2000, 20, 30), 100),
-        "blobs-12": lambda: (blobs(500_000, 12, 60, spread=4), None),
-        "embeddings-384": lambda: (embeddings(40_000, 384), None),
+        "one-row": lambda: (blobs(2000, 20, 30), 1, 50),
+        "100-rows": lambda: (blobs(2000, 20, 30), 100, 50),
+        "few-clusters": lambda: (blobs(500_000, 3, 5, spread=4), None, 4),
+        "blobs-12": lambda: (blobs(500_000, 12, 60, spread=4), None, 50),
+        "embeddings-384": lambda: (embeddings(40_000, 384), None, 50),
     }
     libraries = tuple(MODULES)
 
     def job(self, data, library):
-        X, count = data
-        start = some_rows(X, 50)
-        model = estimator(library)(50, init=start, n_init=1, max_iter=1).fit(np.tile(start, (4, 1)))
+        X, count, k = data
+        start = some_rows(X, k)
+        model = estimator(library)(k, init=start, n_init=1, max_iter=1).fit(np.tile(start, (4, 1)))
         return lambda: model.predict(X[:count])
 
     def quality(self, data, labels):

@@ -2,14 +2,18 @@
 
 import pickle
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
+from scipy.stats import multivariate_normal
 
 from .common import OURS, Comparison, blobs, embeddings, noise
 from .corners import Corner, Sweep
 
+ESTIMATOR_LIBRARIES = (OURS, "scikit-learn")
 KINDS = ("full", "tied", "diag", "spherical")
 # name -> (rows, features, components, the groups' spread)
 MIXTURES = {
@@ -54,21 +58,34 @@ class MixtureFit(Comparison):
         for name, (n, d, k, s) in MIXTURES.items()
         for kind in KINDS
     }
-    libraries = (OURS, "scikit-learn")
+    libraries = (*ESTIMATOR_LIBRARIES, "oneDAL")
 
     def job(self, data, library):
-        model = mixture(data, library, 10)
-        return lambda: model.fit(data[0])
+        X, k, kind = data
+        if library != "oneDAL":
+            return partial(mixture(data, library, 10).fit, X)
+        if kind != "full":
+            raise NotImplementedError("oneDAL is compared on full covariances")
+        from daal4py import em_gmm
+
+        start = np.full((1, k), 1 / k), X[:k], [np.diag(X.var(axis=0))] * k
+        em = partial(em_gmm, k, maxIterations=10, accuracyThreshold=0.0, regularizationFactor=1e-6)
+        return lambda: em().compute(X, *start)
 
     def quality(self, data, result):
-        return result.score(data[0])
+        X = data[0]
+        if hasattr(result, "score"):
+            return result.score(X)
+        parts = zip(result.weights[0], result.means, result.covariances, strict=True)
+        logs = [np.log(w) + multivariate_normal(m, c).logpdf(X) for w, m, c in parts]
+        return logsumexp(logs, axis=0).mean()
 
 
 class MixtureProbabilities(Comparison):
     """`predict_proba`; quality is the mean of each row's highest probability."""
 
     inputs = MixtureFit.inputs
-    libraries = MixtureFit.libraries
+    libraries = ESTIMATOR_LIBRARIES
 
     def job(self, data, library):
         model = mixture(data, library, 2).fit(data[0])
@@ -105,6 +122,7 @@ class BatchMap(Comparison):
         "1000x4": lambda: (blobs(1000, 4, 5, 2.0), 8),
         "100000x10": lambda: (blobs(100_000, 10, 30, 3.0, np.float32), 20),
         "10000x256": lambda: (embeddings(10_000, 256), 15),
+        "20000x100 noise": lambda: (noise(20_000, 100, np.float32), 14),
     }
     libraries = (OURS, "fastersom")
 
@@ -173,7 +191,7 @@ class MixtureSweep(Sweep):
 
     usual = Corner(n_samples=4000, n_features=8, n_clusters=5)
     calls = ("fit", "predict", "one-row predict", "predict_proba", "score_samples")
-    libraries = MixtureFit.libraries
+    libraries = ESTIMATOR_LIBRARIES
 
     def model(self, corner, library):
         kind = "diag" if corner.n_features > 100 else "full"
@@ -200,7 +218,7 @@ class CompetitiveSweep(Sweep):
 
     usual = MapSweep.usual
     calls = ("partial_fit", "fit", "predict", "one-row predict")
-    libraries = MixtureFit.libraries
+    libraries = ESTIMATOR_LIBRARIES
 
     def model(self, corner, library):
         if library == OURS:
