@@ -23,7 +23,8 @@ from fastcluster_vn._simd.code_tiles cimport (
     panel_within,
     score_limit,
 )
-from fastcluster_vn._simd.codes cimport FAR, PANEL, Codes, Hit, Panel, pack_panel
+from fastcluster_vn._simd.codes cimport FAR, PANEL, Codes, Hit, Panel
+from fastcluster_vn._simd.panels cimport pack_panel
 from fastcluster_vn._simd.sieve cimport sieve_scores
 from fastcluster_vn._simd.vector cimport count_bits, lowest_bit, prefetch
 

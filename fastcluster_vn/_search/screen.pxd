@@ -7,8 +7,9 @@ from fastcluster_vn._core.arrays cimport Arena
 from fastcluster_vn._core.types cimport index_t
 from fastcluster_vn._search.sketch cimport Bench
 from fastcluster_vn._simd.code_tiles cimport at_most, pair_score, panel_scores, score_limit
-from fastcluster_vn._simd.codes cimport FAR, PANEL, Codes, Hit, pack_run
+from fastcluster_vn._simd.codes cimport FAR, PANEL, Codes, Hit
 from fastcluster_vn._simd.leaves cimport pop_bit
+from fastcluster_vn._simd.panels cimport pack_run
 from fastcluster_vn._simd.sieve cimport sieve_scores
 
 

@@ -14,37 +14,18 @@ from cpython.buffer cimport PyBUF_READ
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.math cimport rint, sqrt
 from libc.stdint cimport int16_t, int32_t
-from libc.string cimport memset
 
-from fastcluster_vn._core.arrays cimport (
-    FLOAT64,
-    Arena,
-    Rows,
-    address,
-    copy_row,
-    new_matrix,
-    new_vector,
-    rows_of,
-)
+from fastcluster_vn._core.arrays cimport Arena, Rows, address, rows_of
 from fastcluster_vn._core.parallel cimport Run, parallel_for
 from fastcluster_vn._core.types cimport ceil_div, index_t
 from fastcluster_vn._simd.code_tiles cimport panel_scores
-from fastcluster_vn._simd.codes cimport (
-    FAR,
-    PANEL,
-    Codes,
-    Frame,
-    Panel,
-    encode_panel,
-    encode_rows,
-    pack_panel,
-    pack_run,
-)
-from fastcluster_vn._simd.row_ops cimport row_add, row_costs
+from fastcluster_vn._simd.codes cimport FAR, PANEL, Codes, Frame, Panel, encode_panel, encode_rows
+from fastcluster_vn._simd.panels cimport pack_panel, pack_run
 
 import numpy as np
 
 from fastcluster_vn._search.axes import leading_axes
+from fastcluster_vn._search.bulk import bulk_of, spread_sample
 
 cdef enum:
     HEAD = 64
@@ -110,59 +91,6 @@ cdef int encode_all(
     return 0
 
 
-def spread_sample(X, index_t count):
-    """Up to `count` rows from all over X, in float64, at uneven steps that no period fools."""
-    cdef Rows rows = rows_of(X)
-    count = min(count, rows.n_samples)
-    sample = new_matrix(count, rows.n_features, FLOAT64)
-    cdef double* out = <double*>address(sample)
-    cdef index_t i, start, stop
-    for i in range(count):
-        start, stop = i * rows.n_samples // count, (i + 1) * rows.n_samples // count
-        copy_row(&rows, start + (i * i * 7919) % (stop - start), out + i * rows.n_features)
-    return sample
-
-
-def bulk_of(X, bint manhattan=False):
-    """(middle, radius) of a ball (for Manhattan, a cube) that holds all rows but the far out."""
-    sample = spread_sample(X, max(64, min(1024, X.shape[0] // 32, 200_000 // X.shape[1])))
-    cdef const double* values = <const double*>address(sample)
-    cdef Rows rows = rows_of(sample)
-    cdef index_t i, j, count = rows.n_samples, n_features = rows.n_features, n_kept
-    origin, sizes = new_vector(n_features, FLOAT64), np.zeros(count)
-    cdef double* middle = <double*>address(origin)
-    cdef double* size = <double*>address(sizes)
-    cdef const double* ordered
-    cdef double step, cut = 0
-    for _ in range(2):  # the second mean leaves out what is far from the first
-        memset(middle, 0, n_features * sizeof(double))
-        n_kept = 0
-        for i in range(count):
-            if size[i] <= cut:
-                n_kept += 1
-                row_add(&rows, i, 1, middle, NULL)
-        for j in range(n_features):
-            middle[j] /= max(n_kept, 1)
-        if manhattan:
-            for i in range(count):
-                size[i] = 0
-                for j in range(n_features):
-                    step = values[i * n_features + j] - middle[j]
-                    size[i] = max(size[i], step * step)
-        else:
-            row_costs(&rows, 0, count, middle, NULL, False, NULL, size)
-        in_order = sizes.copy()
-        in_order.sort()
-        ordered = <const double*>address(in_order)
-        cut = ordered[count - 1 - count // 50]
-    cdef double usual = sqrt(ordered[count // 2]), largest = sqrt(ordered[count - 1])
-    cdef double radius = 1.01 * largest + 0.5 * (largest - usual)
-    cdef double tail = sqrt(ordered[count - 1 - count // 256])
-    if cut > 0:  # a heavy tail's last rows are not worth coarser codes
-        radius = min(radius, 8 * sqrt(cut), max(1.75 * sqrt(cut), 1.1 * tail))
-    return origin, radius if 1e-150 < radius < 1e150 else 1.0
-
-
 cdef struct Product:
     Codes left
     Codes right
@@ -192,7 +120,7 @@ cdef int plain_codes(object matrix, Arena arena, Codes* codes) except -1:
 cdef Bench* new_benches(Arena arena, Run run, index_t n_features) except NULL:
     cdef Bench* benches = <Bench*>arena.zeros(run.n_threads, sizeof(Bench))
     cdef index_t panel_bytes = 2 * PANEL * (n_features + 1), own_bytes
-    own_bytes = 64 * ceil_div(panel_bytes + 2 * PANEL * HEAD + 72 * (n_features + 1), 64) + 64
+    own_bytes = 64 * ceil_div(panel_bytes + 2 * PANEL * HEAD + 80 * (n_features + 1), 64) + 64
     cdef char* room = <char*>arena.zeros(run.n_threads, own_bytes)
     cdef int thread
     for thread in range(run.n_threads):

@@ -20,7 +20,7 @@ from fastcluster_vn._simd.code_tiles cimport (
     panel_within,
     score_limit,
 )
-from fastcluster_vn._simd.codes cimport pack_panel
+from fastcluster_vn._simd.panels cimport pack_panel
 from fastcluster_vn._simd.leaves cimport count_bits
 
 import numpy as np

@@ -39,7 +39,7 @@ cdef struct Hit:
     uint32_t mask  # bit r stands for row r of the panel
 
 
-# `scratch` holds 9 * (n_features + 1) doubles.
+# `scratch` holds 10 * (n_features + 1) doubles.
 cdef void encode_panel(
     const Rows* X, const index_t* rows, int count, const Frame* frame, Panel* panel, double* scratch
 ) noexcept nogil
@@ -47,16 +47,3 @@ cdef void encode_rows(
     const Rows* X, index_t first, int count, const Frame* frame, Codes* codes, Panel* panel,
     double* scratch,
 ) noexcept nogil
-cdef void pack_panel(
-    const Codes* codes, const index_t* rows, int count, Panel* panel
-) noexcept nogil
-
-
-cdef inline void pack_run(
-    const Codes* codes, index_t first, int count, Panel* panel
-) noexcept nogil:
-    cdef index_t rows[PANEL]
-    cdef int r
-    for r in range(count):
-        rows[r] = first + r
-    pack_panel(codes, rows, count, panel)

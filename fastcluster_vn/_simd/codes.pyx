@@ -1,4 +1,4 @@
-"""Rounding rows to int16 codes, and laying codes across the lanes for `code_tiles`."""
+"""Rounding rows to int16 codes."""
 
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
@@ -14,14 +14,11 @@ from fastcluster_vn._core.arrays cimport (
     stored,
 )
 from fastcluster_vn._core.types cimport floating, index_t
+from fastcluster_vn._simd.panels cimport lanes_of, pack_run, unpack_panel
 from fastcluster_vn._simd.vector cimport *
 
 cdef enum:
-    STRIP = 2 * F_LANES  # a panel is a run of strips; a strip holds word 0 of its rows, word 1, ...
-
-
-cdef inline int32_t* lanes_of(const Panel* panel, unsigned r, index_t n_words) noexcept nogil:
-    return panel.words + r // STRIP * STRIP * n_words + r % STRIP
+    STRIP = 2 * F_LANES
 
 
 cdef inline void spread_columns(
@@ -167,7 +164,7 @@ cdef void encode_by_rows(
             tally = encode_row(floats, d, True, &frame, ahead, code)
         else:
             tally = encode_row(get_row(X, i, scratch), d, True, &frame, ahead, code)
-        tally.sq_size = vf_splat(vf_sum(tally.sq_size))
+        tally.sq_size = sum_of_lanes(tally.sq_size)
         if lanes_inside(&tally, d // F_LANES + 1, &frame) != (1U << F_LANES) - 1:
             codes.excess[r] = draw_in(X, i, &frame, values, 1, scratch)
             tally = encode_row(<const float*>values, d, False, &frame, 0, code)
@@ -207,7 +204,7 @@ cdef inline void encode_by_columns(
             outside &= outside - 1
             i = rows[min(first + lane, count - 1)]
             panel.excess[first + lane] = draw_in(X, i, frame, values + lane, F_LANES, buffer)
-        words = lanes_of(panel, first, n_words)
+        words = lanes_of(panel, first, n_words, STRIP)
         for j in range(n_words):
             word = rounded(vf_load(values + 2 * j * F_LANES))
             word = word | (rounded(vf_load(values + (2 * j + 1) * F_LANES)) << 16)
@@ -227,19 +224,13 @@ cdef void encode_panel(
     if not has_long_rows(X):
         encode_by_columns(X, rows, count, frame, panel, scratch)
         return
+    cdef int32_t halves[PANEL]
+    cdef float excess[PANEL]
     cdef Codes codes
-    cdef int32_t* words[F_LANES]
-    cdef int first, r, size
-    codes.n_words = (X.n_features + 1) // 2
-    codes.words = <int32_t*>(scratch + 2 * X.n_features)
-    for first from 0 <= first < count by F_LANES:
-        size = min(<int>F_LANES, count - first)
-        codes.halves, codes.excess = panel.halves + first, panel.excess + first
-        encode_by_rows(X, rows + first, size, frame, &codes, 0, scratch)
-        for r in range(F_LANES):
-            words[r] = codes.words + min(r, size - 1) * codes.n_words
-            codes.halves[r] = codes.halves[min(r, size - 1)]
-        lay_across(words, codes.n_words, 0, lanes_of(panel, first, codes.n_words))
+    codes.words, codes.n_words = <int32_t*>(scratch + 2 * X.n_features), (X.n_features + 1) // 2
+    codes.halves, codes.excess = halves, excess
+    encode_by_rows(X, rows, count, frame, &codes, 0, scratch)
+    pack_run(&codes, 0, count, panel)
 
 
 cdef void encode_rows(
@@ -255,92 +246,4 @@ cdef void encode_rows(
         encode_by_rows(X, rows, count, frame, codes, first, scratch)
     else:
         encode_by_columns(X, rows, count, frame, panel, scratch)
-        unpack(panel, first, count, codes)
-
-
-cdef inline void lay_across(
-    int32_t** rows, index_t n_words, index_t ahead, int32_t* lanes
-) noexcept nogil:
-    """F_LANES rows of at least as many words. The last square overlaps the one before it."""
-    cdef vi square[F_LANES]
-    cdef index_t r, j, top
-    for top from 0 <= top < n_words by F_LANES:
-        j = min(top, n_words - F_LANES)
-        for r in range(F_LANES):
-            square[r] = vi_load(rows[r] + j)
-            if ahead and top % 16 == 0:
-                prefetch(rows[r] + top + ahead)
-        flip_square(square)
-        for r in range(F_LANES):
-            vi_store(lanes + (j + r) * STRIP, square[r])
-
-
-cdef void pack_long(
-    const Codes* codes, const index_t* rows, int count, Panel* panel
-) noexcept nogil:
-    cdef int32_t* words[F_LANES]
-    cdef index_t i, first, r, n_words = codes.n_words, span = rows[count - 1] - rows[0] + 1
-    # Where nearly every row is taken, the next ones are known.
-    cdef index_t ahead = F_LANES * n_words if 0 < span < PANEL + 8 else 32
-    for first from 0 <= first < count by F_LANES:
-        for r in range(F_LANES):
-            i = rows[min(first + r, count - 1)]
-            words[r] = codes.words + i * n_words
-            panel.halves[first + r], panel.excess[first + r] = codes.halves[i], codes.excess[i]
-        lay_across(words, n_words, ahead, lanes_of(panel, first, n_words))
-
-
-cdef inline void pack(
-    const Codes* codes, index_t n_words, const index_t* rows, int count, Panel* panel
-) noexcept nogil:
-    cdef index_t j, i, r, first
-    cdef const int32_t* source
-    cdef int32_t* words
-    cdef const int32_t* all_words = codes.words
-    cdef const int32_t* halves = codes.halves
-    cdef const float* excess = codes.excess
-    for first from 0 <= first < count by STRIP:
-        words = panel.words + first * (n_words - 1)
-        for r in range(first, min(first + STRIP, count)):
-            i = rows[r]
-            source = all_words + i * n_words
-            if n_words > 2:  # a guess at the next panel's rows
-                prefetch(source + (rows[count - 1] - rows[0] + 1) * n_words)
-            for j in range(n_words):
-                words[j * STRIP + r] = source[j]
-            panel.halves[r] = halves[i]
-            panel.excess[r] = excess[i]
-
-
-cdef void pack_panel(
-    const Codes* codes, const index_t* rows, int count, Panel* panel
-) noexcept nogil:
-    """Lay up to PANEL stored codes across the lanes. Start with `panel` zeroed."""
-    if codes.n_words == 1:
-        pack(codes, 1, rows, count, panel)
-    elif codes.n_words == 2:
-        pack(codes, 2, rows, count, panel)
-    elif codes.n_words == 3:
-        pack(codes, 3, rows, count, panel)
-    elif codes.n_words == 4:
-        pack(codes, 4, rows, count, panel)
-    elif codes.n_words == 5:
-        pack(codes, 5, rows, count, panel)
-    elif codes.n_words < F_LANES:
-        pack(codes, codes.n_words, rows, count, panel)
-    else:
-        pack_long(codes, rows, count, panel)
-
-
-cdef void unpack(const Panel* panel, index_t first, int count, Codes* codes) noexcept nogil:
-    cdef index_t j, n_words = codes.n_words
-    cdef unsigned r
-    cdef const int32_t* words
-    cdef int32_t* target
-    for r in range(<unsigned>count):
-        target = codes.words + (first + r) * n_words
-        words = lanes_of(panel, r, n_words)
-        for j in range(n_words):
-            target[j] = words[j * STRIP]
-        codes.halves[first + r] = panel.halves[r]
-        codes.excess[first + r] = panel.excess[r]
+        unpack_panel(panel, first, count, codes)

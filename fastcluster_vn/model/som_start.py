@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from .._core.parallel import Run
+from .._search.bulk import spread_sample
 from .._search.metric import Metric
 from .._search.product import product
-from .._search.sketch import spread_sample
 from ..partition.space import Space
 from .codebook import Matcher, as_shown, distinct_rows, means_of
 from .lattice import Lattice

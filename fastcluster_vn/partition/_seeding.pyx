@@ -8,7 +8,7 @@ from fastcluster_vn._core.parallel cimport Run, share_out
 from fastcluster_vn._core.types cimport ceil_div, index_t, round_up
 from fastcluster_vn._simd.seed_tiles cimport MAX_POINTS, SEED_STRIP, try_seeds
 
-from fastcluster_vn._search.sketch import bulk_of
+from fastcluster_vn._search.bulk import bulk_of
 
 cdef double FARTHEST = 1e12  # radii; squares of this, summed, stay within float32
 
