@@ -3,7 +3,7 @@
 In noisy data the centres lie close together near the middle, and a row's lead is less than the
 codes' error. Such centres are coded on a finer scale. The row's own rounding then matters little,
 since it shifts all its distances alike: the difference of those to a and b changes by at most
-2 |a - b| / (their sum) for each unit that the row moves (Dunkl and Williams 1964).
+2 |a - b| / (their sum) for each unit that the row moves (the Dunkl-Williams inequality).
 """
 
 cimport cython

@@ -20,8 +20,8 @@ from fastcluster_vn._simd.code_tiles cimport (
     panel_within,
     score_limit,
 )
-from fastcluster_vn._simd.panels cimport pack_panel
 from fastcluster_vn._simd.leaves cimport count_bits
+from fastcluster_vn._simd.panels cimport pack_panel
 
 import numpy as np
 
