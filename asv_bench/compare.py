@@ -38,6 +38,7 @@ def best_time(call, seconds):
     """
     best, began = math.inf, time.perf_counter()
     for n_runs in itertools.count(1):
+        result = None  # so that the next run can have its memory
         start = time.perf_counter()
         result = call()
         end = time.perf_counter()
