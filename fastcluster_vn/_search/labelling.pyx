@@ -24,6 +24,7 @@ from fastcluster_vn._core.arrays cimport (
 )
 from fastcluster_vn._core.inputs cimport as_rows, check_values, widened
 from fastcluster_vn._core.parallel cimport Run, share_out
+from fastcluster_vn._core.ranges cimport is_plainly_within
 from fastcluster_vn._core.types cimport index_t, round_up
 from fastcluster_vn._search.nearest_base cimport is_too_far, time_by_codes, time_by_tiles
 from fastcluster_vn._simd.distances cimport STRIP, Formula, norm_formula, reduced_rows
@@ -33,11 +34,14 @@ from fastcluster_vn._simd.tiles cimport Tile, lower_least
 
 import numpy as np
 
+from fastcluster_vn._core.inputs import LARGEST
 from fastcluster_vn._search.nearest import center_search
 
 cdef enum:
     FEW = 3  # rows, for which the centres are laid across the lanes instead
     WIDEST = 64  # centres in a tile
+
+cdef double SAFE = LARGEST / 2
 
 
 cdef struct Job:
@@ -149,7 +153,9 @@ cpdef object nearest_centers(X, centers, Run run, double order=2, bint narrow=Fa
         labels = search.assign(centers)
         labels = labels if narrow else labels.astype(np.intp)
         job.met_non_finite = search.met_non_finite
-    if job.met_non_finite or order not in (1, 2):  # their costs show bad values, and save a pass
+    # Rows near centres of a safe size are within the limit, which saves a pass over many rows.
+    cdef Rows fewer = rows_of(X if dense and job.X.n_samples < job.centers.n_samples else centers)
+    if job.met_non_finite or order not in (1, 2) or not is_plainly_within(&fewer, run, 0, SAFE):
         check_values(X, run, False)
     return labels
 

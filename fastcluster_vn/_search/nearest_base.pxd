@@ -53,8 +53,8 @@ cdef inline float rounded_up(double loss) noexcept nogil:
 
 
 cdef inline bint is_too_far(double cost, double order) noexcept nogil:
-    """Whether a row's least cost shows that it is not finite, or past the limit of scale."""
-    return not cost < (1e140 if order == 1 else 1e280)
+    """Whether a row's least cost is not finite, or is that of half the limit of scale or more."""
+    return not cost < (0.5e140 if order == 1 else 0.25e280)
 
 
 # Nanoseconds to scan a row of d columns against k centres.

@@ -47,6 +47,17 @@ def test_bad_values_are_named(n_samples, convert, value, cause, p, n_centers):
         nearest_centers(convert(X), centers, Run(), p)
 
 
+@pytest.mark.parametrize("n_samples", [1, 40])
+@pytest.mark.parametrize("center", [0.45e140, 0.9e140])
+@pytest.mark.parametrize("p", [1, 2])
+def test_a_row_past_the_limit_is_refused_however_near_a_centre(n_samples, center, p):
+    X, centers = np.full((n_samples, 1), 0.99e140), np.array([[0], [center]])
+    assert nearest_centers(X, centers, Run(), p).all()
+    X[-1] = 1.01e140
+    with pytest.raises(ValueError, match="scale"):
+        nearest_centers(X, centers, Run(), p)
+
+
 def test_centres_of_another_width_are_refused():
     with pytest.raises(ValueError, match="centres"):
         nearest_centers(np.ones((2, 3)), np.ones((4, 5)), Run())
