@@ -3,7 +3,15 @@
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from fastcluster_vn._core.arrays cimport Rows, address, copy_row, new_floats, rows_of
+from fastcluster_vn._core.arrays cimport (
+    FLOAT64,
+    Rows,
+    address,
+    copy_row,
+    new_matrix,
+    new_vector,
+    rows_of,
+)
 from fastcluster_vn._core.types cimport index_t
 from fastcluster_vn._simd.row_ops cimport row_add, row_costs
 
@@ -14,7 +22,7 @@ def spread_sample(X, index_t count):
     """Up to `count` rows from all over X, in float64, at uneven steps that no period fools."""
     cdef Rows rows = rows_of(X)
     count = min(count, rows.n_samples)
-    sample = new_floats(2, count, rows.n_features)
+    sample = new_matrix(count, rows.n_features, FLOAT64)
     cdef double* out = <double*>address(sample)
     cdef index_t i, start, stop
     for i in range(count):
@@ -29,7 +37,7 @@ def bulk_of(X, bint manhattan=False):
     cdef const double* values = <const double*>address(sample)
     cdef Rows rows = rows_of(sample)
     cdef index_t i, j, count = rows.n_samples, n_features = rows.n_features, n_kept
-    origin, sizes = new_floats(1, n_features, 0), np.zeros(count)
+    origin, sizes = new_vector(n_features, FLOAT64), np.zeros(count)
     cdef double* middle = <double*>address(origin)
     cdef double* size = <double*>address(sizes)
     cdef const double* ordered

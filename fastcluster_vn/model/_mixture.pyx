@@ -238,9 +238,10 @@ def moments(X, weights, terms, origins, int n_axes, Run run):
     job.slot_size = round_up(seconds_at + n_seconds, 16)
     cdef index_t n_blocks = max(1, ceil_div(job.X.n_samples, job.block))
     cdef index_t n_slots = min(n_blocks, <index_t>MAX_SLOTS, max(4, SLOT_ITEMS // job.slot_size))
-    if 8.0 * (n_slots + 5) * job.slot_size > always_fits:
+    cdef double n_bytes = 8.0 * (n_slots + 5) * job.slot_size
+    if n_bytes > always_fits:
         require_memory(
-            8.0 * (n_slots + 5) * job.slot_size,
+            n_bytes,
             "EM with this many components and features",
             'Use covariance_type="diag", or fewer components.',
         )
